@@ -1,0 +1,1 @@
+"""Labelled utterances: reading them, checking them and splitting them into folds."""

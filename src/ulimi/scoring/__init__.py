@@ -1,0 +1,1 @@
+"""Fusion, calibration and decisions."""

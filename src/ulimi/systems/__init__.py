@@ -1,0 +1,1 @@
+"""Systems turn evidence into one score for each language."""
