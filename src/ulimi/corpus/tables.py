@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -60,6 +61,9 @@ class Table:
 
     def number(self, cell: str) -> float:
         """The cell's value. Raises `ValueError` where it could be read in two ways."""
+        if "," not in cell and self.delimiter != ";":
+            with suppress(ValueError):
+                return float(cell)
         text = cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
         if grouped := _GROUPED.fullmatch(text):
             return float(text.replace(grouped[1], "").replace(",", "."))

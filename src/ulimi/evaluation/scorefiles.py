@@ -1,0 +1,169 @@
+"""Score files in the layout of NIST's Language Recognition Evaluations, and their keys."""
+
+import csv
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from ulimi.corpus.kaldi import read_entries
+from ulimi.corpus.labels import fold_label, label_clashes
+from ulimi.corpus.manifests import find_fields, labelled_rows
+from ulimi.corpus.reading import read_corpus
+from ulimi.corpus.tables import Table, parse_table
+from ulimi.corpus.textfiles import blame, holds_json, numbered_lines, read_text
+from ulimi.errors import CorpusError
+from ulimi.evaluation.trials import Trials
+from ulimi.units import Floats
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+"""A spreadsheet would run such a cell. Apostrophes match too, so that escaping can be undone."""
+_LARGEST_SCORE = 1e30
+
+
+@dataclass(frozen=True)
+class _Truth:
+    """One row of a key."""
+
+    id: str
+    language: str
+    speaker: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+
+def write_scores(path: Path, trials: Trials) -> None:
+    """Write a TSV with `segmentid` and then a column of log likelihoods for each language."""
+    try:
+        with Path(path).open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+            writer.writerow(["segmentid", *map(_escape, trials.languages)])
+            for name, scores in zip(trials.ids, trials.scores, strict=True):
+                writer.writerow([_escape(name), *scores.tolist()])
+    except OSError as error:
+        raise CorpusError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def read_trials(key: Path, scores: Path) -> Trials:
+    """The scores of each clip in the key, which is a table of ids and languages or any corpus."""
+    key, scores = Path(key), Path(scores)
+    truths = _read_key(key)
+    languages, ids, matrix = _read_scores(scores)
+    rows = _match([truth.id for truth in truths], ids)
+    if missing := [truth.id for truth in truths if truth.id not in rows]:
+        raise CorpusError(
+            f"{scores}: no scores for {len(missing)} of the {len(truths)} clips in {key}, "
+            f"such as {', '.join(map(repr, missing[:5]))}. Its first id is {ids[0]!r}."
+        )
+    spelling = {fold_label(label): label for label in {truth.language for truth in truths}}
+    return Trials(
+        [spelling.get(fold_label(language), language) for language in languages],
+        matrix[[rows[truth.id] for truth in truths]],
+        [truth.language for truth in truths],
+        [truth.id for truth in truths],
+        speakers=[truth.speaker for truth in truths],
+        columns=[truth.columns for truth in truths],
+    )
+
+
+def _escape(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _unescape(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _match(wanted: list[str], ids: list[str]) -> dict[str, int]:
+    """The row for each id. One side may add a folder or a suffix, where that leaves no doubt."""
+    rows = {name: row for row, name in enumerate(ids)}
+    if not any(name in rows for name in wanted):
+        ours, theirs = ([PurePosixPath(name).stem for name in names] for names in (wanted, ids))
+        stems = {stem: row for row, stem in enumerate(theirs)}
+        if len(stems) == len(ids) and len(set(ours)) == len(wanted):
+            return {n: stems[stem] for n, stem in zip(wanted, ours, strict=True) if stem in stems}
+    return rows
+
+
+def _read_key(path: Path) -> list[_Truth]:
+    truths = None if path.is_dir() else _read_plain_key(path)
+    if truths is None:
+        truths = []
+        for u in read_corpus(path, split="test"):
+            span = {} if u.end is None else {"duration": f"{u.end - u.start:g}"}
+            truths.append(_Truth(u.id, u.language, u.speaker, {**u.columns, **span}))
+    if not truths:
+        raise CorpusError(f"{path}: the key lists no clips")
+    _refuse_repeats(path, [truth.id for truth in truths], [truth.language for truth in truths])
+    return truths
+
+
+def _read_plain_key(path: Path) -> list[_Truth] | None:
+    """A key that names no audio, or None if the file should be read as a corpus."""
+    text = read_text(path)
+    if holds_json(text) and '"recording_id"' in text:
+        return None
+    table = parse_table(path, text, _is_key_header)
+    if table is None:
+        if path.name == "wav.scp" or any(len(t.split()) != 2 for _, t in numbered_lines(text)):
+            return None
+        return [_Truth(name, language) for name, (_, language) in read_entries(path).items()]
+    if "path" in find_fields(table.names):
+        return None
+    truths = []
+    for line, cells, others in labelled_rows(table):
+        if not cells["id"]:
+            raise CorpusError(f"{path}, line {line}: the id is empty")
+        truths.append(_Truth(cells["id"], cells["language"], cells.get("speaker"), others))
+    return truths
+
+
+def _is_key_header(names: list[str]) -> bool:
+    found = find_fields(names)
+    return "language" in found and ("id" in found or "path" in found)
+
+
+def _id_column(names: list[str]) -> str | None:
+    """Only the first column can be the ids: further on, `id` is Indonesian."""
+    first = next((name for name in names if name), "")
+    return first if {"id", "path"} & set(find_fields([first])) else None
+
+
+def _read_scores(path: Path) -> tuple[list[str], list[str], Floats]:
+    text = read_text(path)
+    table = parse_table(path, text, lambda names: len(names) > 2 and bool(_id_column(names)))
+    if table is None:
+        raise CorpusError(f"{path}: no header with 'segmentid' and then two or more languages")
+    if not table.rows:
+        raise CorpusError(f"{path}: there are no scores under the header")
+    first = table.names.index(_id_column(table.names) or "")
+    languages = [_unescape(cell) for cell in table.header[first + 1 :]]
+    if "" in languages:
+        raise CorpusError(f"{path}: a column of scores has no language in its header")
+    ids = [_unescape(cells[first]) for _, cells in table.rows]
+    _refuse_repeats(path, ids, languages)
+    matrix = np.empty((len(ids), len(languages)))
+    for row, (line, cells) in enumerate(table.rows):
+        with blame(path, line):
+            matrix[row] = _score_row(table, cells[first + 1 :], languages)
+    return languages, ids, matrix
+
+
+def _score_row(table: Table, cells: list[str], languages: list[str]) -> list[float]:
+    scores = []
+    for language, cell in zip(languages, cells, strict=True):
+        if not cell:
+            raise ValueError(f"no score for {language}")
+        score = table.number(cell)
+        if not (abs(score) <= _LARGEST_SCORE or score == -math.inf):
+            raise ValueError(f"{cell!r}, the score for {language}, is not a log likelihood")
+        scores.append(score)
+    return scores
+
+
+def _refuse_repeats(path: Path, ids: list[str], labels: list[str]) -> None:
+    repeats = [f"{name!r} is listed {n} times" for name, n in Counter(ids).items() if n > 1]
+    if problems := label_clashes(labels) + repeats[:5]:
+        raise CorpusError("\n".join(f"{path}: {problem}" for problem in problems))
