@@ -9,7 +9,6 @@ from ulimi.corpus.paths import (
     LATTICE_SUFFIXES,
     Split,
     best_split_name,
-    is_lattice,
     visible,
     without_gz,
 )
@@ -17,6 +16,7 @@ from ulimi.corpus.utterance import Utterance
 from ulimi.errors import CorpusError
 
 _SPEAKER = re.compile(r"(speaker|spkr?|talker|voice|reader)([\W_]+\w.*|\d.*|[a-rt-z])|id\d+", re.I)
+_SUFFIXES = AUDIO_SUFFIXES | LATTICE_SUFFIXES | {f"{suffix}.gz" for suffix in LATTICE_SUFFIXES}
 _AUDIO_FOLDERS = ("audio", "clips", "wav", "wavs", "recordings")
 
 
@@ -66,13 +66,11 @@ def read_language_folders(root: Path, split: Split) -> list[Utterance]:
 
 def _clips(folder: Path) -> list[Path]:
     """The audio and lattice files. A lattice named like a recording is only its side file."""
-    files = find_files(folder, AUDIO_SUFFIXES | LATTICE_SUFFIXES | {".gz"})
+    files = find_files(folder, _SUFFIXES)
     audio = {file for file in files if file.suffix.lower() in AUDIO_SUFFIXES}
     stems = {file.with_suffix("") for file in audio}
     return [
-        file
-        for file in files
-        if file in audio or (is_lattice(file) and without_gz(file).with_suffix("") not in stems)
+        file for file in files if file in audio or without_gz(file).with_suffix("") not in stems
     ]
 
 
