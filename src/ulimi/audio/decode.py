@@ -1,0 +1,229 @@
+"""Decoding any recording to 16 kHz samples, a span at a time."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, groupby
+from pathlib import Path
+from typing import BinaryIO, Protocol, cast
+
+import av
+import numpy as np
+
+from ulimi.audio.container import inspect, open_container
+from ulimi.audio.excerpt import Excerpt, Waveform
+from ulimi.errors import AudioError
+from ulimi.units import SAMPLE_RATE, Floats, Seconds
+
+MAX_CHANNELS = 32
+MAX_HOURS = 100
+RATES = range(2_000, 768_001)
+
+_SHORT: Seconds = 130.0  # up to here, decoding everything is simpler and no slower than seeking
+_PREROLL: Seconds = 0.2  # lossy decoders need a few frames to settle after a seek
+# These state their exact length. Others give an estimate from the bit rate, or nothing.
+_EXACT_LENGTH = {"flac", "mov", "matroska", "aiff", "wv", "ape", "caf"}
+
+
+class Audio(Protocol):
+    """An open recording."""
+
+    duration: Seconds
+    channels: int
+
+    def read(self, start: Seconds, end: Seconds) -> Floats:
+        """[channels, samples] at 16 kHz; fewer samples where the recording ends early."""
+
+
+@contextmanager
+def open_audio(excerpt: Excerpt) -> Iterator[Audio]:
+    """Open an excerpt's source. Whatever goes wrong with it raises a named `AudioError`."""
+    try:
+        with ExitStack() as stack:
+            yield _open(excerpt, stack)
+    except AudioError as error:
+        raise AudioError(f"{excerpt.name}: {error}") from error
+    except av.FFmpegError as error:
+        cause = f"not audio, or damaged or truncated ({error.strerror})"
+        raise AudioError(f"{excerpt.name}: {cause}") from error
+    except OSError as error:
+        raise AudioError(f"{excerpt.name}: {error.strerror or error}") from error
+
+
+def resample(samples: Floats, rate: int, new_rate: int = SAMPLE_RATE) -> Floats:
+    """[channels, time] at another rate."""
+    samples = np.asarray(samples, np.float32)
+    if rate == new_rate:
+        return samples
+    frames = (to_frame(channel, rate) for channel in samples)
+    return np.concatenate([join_frames([frame], new_rate) for frame in frames])
+
+
+def to_frame(samples: Floats, rate: int) -> av.AudioFrame:
+    """One channel of samples as a frame for FFmpeg."""
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples[None], "f4"), "flt", "mono")
+    frame.sample_rate = rate
+    return frame
+
+
+def join_frames(frames: Iterable[av.AudioFrame], rate: int = SAMPLE_RATE) -> Floats:
+    """Decoded frames as one [channels, samples] array at `rate`."""
+    parts = []
+    # Files that were joined end to end can change their format on the way.
+    for (_, channels, _), run in groupby(
+        frames, lambda frame: (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
+    ):
+        # Resampling once costs far less than resampling each 20 ms frame.
+        queue = av.AudioFifo()
+        for frame in run:
+            frame.pts = None
+            queue.write(frame)
+        resampler = av.AudioResampler("flt", rate=rate)
+        for block in chain(resampler.resample(queue.read()), resampler.resample(None)):
+            parts.append(block.to_ndarray().reshape(-1, channels).T)
+    if not parts:
+        return np.zeros((1, 0), np.float32)
+    width = max(map(len, parts))
+    return np.concatenate([part[np.arange(width) % len(part)] for part in parts], axis=1)
+
+
+def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
+    source = excerpt.source
+    if isinstance(source, Waveform):
+        _check_shape(len(source.samples), source.rate)
+        return _InMemory(resample(source.samples, source.rate))
+    file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
+    if not file.seekable():
+        spool = stack.enter_context(tempfile.SpooledTemporaryFile(1 << 25))  # noqa: SIM115
+        shutil.copyfileobj(file, spool)
+        file = cast(BinaryIO, spool)
+    stream = _Stream(inspect(file), Path(excerpt.name).suffix.lower(), excerpt.track)
+    stack.callback(stream.close)
+    if excerpt.end is None and 0 < stream.declared <= _SHORT:
+        samples = stream.read(0, 2 * _SHORT)
+        if samples.shape[1] < (2 * _SHORT - 1) * SAMPLE_RATE:
+            audio = _InMemory(samples)
+            stream.check_length(audio.duration)
+            return audio
+    stream.measure()
+    return stream
+
+
+def _check_shape(channels: int, rate: int) -> None:
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise AudioError(f"it has {channels} channels, and the limit is {MAX_CHANNELS}")
+    if rate not in RATES:
+        raise AudioError(f"its rate of {rate} Hz is not between {RATES[0]} and {RATES[-1]}")
+
+
+class _InMemory:
+    def __init__(self, samples: Floats) -> None:
+        self._samples = samples
+        self.channels = len(samples)
+        self.duration = samples.shape[1] / SAMPLE_RATE
+        if not self.duration:
+            raise AudioError("it holds no audio samples")
+
+    def read(self, start: Seconds, end: Seconds) -> Floats:
+        return self._samples[:, round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+
+
+class _Stream:
+    """One audio track of a file, decoded only where it is read."""
+
+    def __init__(self, file: BinaryIO, suffix: str, track: int) -> None:
+        self._file, self._suffix, self._track = file, suffix, track
+        self._open()
+        stream, container = self._stream, self._container
+        self.channels = stream.codec_context.layout.nb_channels
+        if not self.channels:
+            raise AudioError("not audio, or damaged or truncated (its format cannot be read)")
+        _check_shape(self.channels, stream.sample_rate)
+        self._tick = float(stream.time_base or 1 / stream.sample_rate)
+        self._origin = stream.start_time or 0
+        self.declared = (stream.duration or 0) * self._tick
+        kind = container.format.name.partition(",")[0]
+        # An MP3 file states its length in the header that also states its start time.
+        self._exact = kind in _EXACT_LENGTH or (kind == "mp3" and self._origin > 0)
+        if not self.declared:
+            self.declared = (container.duration or 0) / av.time_base
+            self._exact &= len(container.streams) == 1  # or it may be a video's length
+        self.duration = self.declared
+
+    def _open(self) -> None:
+        self._container = open_container(self._file, self._suffix)
+        tracks = self._container.streams.audio
+        if not 0 <= self._track < len(tracks) or tracks[self._track].codec_context is None:
+            self.close()
+            if not tracks:
+                raise AudioError("it has no audio track")
+            if 0 <= self._track < len(tracks):
+                raise AudioError("its audio is in a codec that FFmpeg cannot decode")
+            raise AudioError(f"no audio track {self._track}: it has {len(tracks)}, counted from 0")
+        self._stream = tracks[self._track]
+        self._untouched = True
+
+    def close(self) -> None:
+        self._container.close()
+
+    def measure(self) -> None:
+        """Find the true duration from the last packets, without decoding."""
+        self.duration = 0.0
+        for start in (self.declared - 5, 0.0):
+            for packet in self._packets(start):
+                if packet.pts is not None:
+                    end = (packet.pts + (packet.duration or 0) - self._origin) * self._tick
+                    self.duration = max(self.duration, end)
+            if self.duration:
+                break
+        self.check_length(self.duration)
+        if not 0 < self.duration <= MAX_HOURS * 3600:
+            raise AudioError(
+                f"it is longer than the limit of {MAX_HOURS} hours"
+                if self.duration
+                else "it holds no audio samples"
+            )
+
+    def check_length(self, found: Seconds) -> None:
+        if self._exact and found < 0.99 * self.declared - 0.25:
+            raise AudioError(f"the file is truncated: {found:.1f} of {self.declared:.1f} seconds")
+
+    def read(self, start: Seconds, end: Seconds) -> Floats:
+        frames: list[av.AudioFrame] = []
+        first = now = 0.0
+        damaged = 0
+        for packet in self._packets(start - _PREROLL):
+            if not frames and packet.pts is not None and start > 0:
+                first = now = max(0.0, (packet.pts - self._origin) * self._tick)
+                if now + (packet.duration or 0) * self._tick < start - 1:
+                    continue
+            try:
+                decoded = cast(list[av.AudioFrame], packet.decode())
+            except av.InvalidDataError:
+                damaged += 1  # players skip a bad packet too, such as a tag in mid-file
+                continue
+            frames += decoded
+            now += sum(frame.samples / frame.sample_rate for frame in decoded)
+            if now >= end:
+                break
+        if damaged > max(2, len(frames) // 4):
+            raise AudioError(f"the audio is damaged: {damaged} packets cannot be decoded")
+        samples = join_frames(frames)
+        samples = samples[np.arange(self.channels) % len(samples)]
+        begin, finish = (max(0, round((time - first) * SAMPLE_RATE)) for time in (start, end))
+        return samples[:, begin:finish]
+
+    def _packets(self, start: Seconds) -> Iterator["av.Packet[av.AudioStream]"]:
+        """The packets from some point at or before `start`."""
+        sought = False
+        if start > 0:
+            self._untouched = False
+            with suppress(av.FFmpegError):
+                self._container.seek(self._origin + int(start / self._tick), stream=self._stream)
+                sought = True
+        if not sought and not self._untouched:
+            self.close()
+            self._open()
+        self._untouched = False
+        return self._container.demux(self._stream)

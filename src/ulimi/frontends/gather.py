@@ -1,0 +1,61 @@
+"""Hearing a whole corpus, in parallel and through the cache."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ulimi.corpus.utterance import Utterance
+from ulimi.errors import InputError
+from ulimi.frontends.base import Clip, FrontEnd
+from ulimi.frontends.cache import EvidenceCache
+from ulimi.frontends.recording import AugmentedRecording, Listening, Recording
+from ulimi.parallel import count_cores, ordered_map
+
+Progress = Callable[[str, int, int], None]
+"""Called with what is being done, how many steps are finished, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Heard:
+    """An utterance's clips, with their augmented copies; none if it has no speech or an error."""
+
+    utterance: Utterance
+    clips: list[Clip]
+    error: str | None = None
+
+
+def gather(
+    utterances: Sequence[Utterance],
+    frontends: Collection[FrontEnd],
+    variants: Mapping[str, Collection[FrontEnd]] | None = None,
+    *,
+    jobs: int | None = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+) -> Iterator[Heard]:
+    """Hear all of each utterance, in order. `variants` names the front ends that hear each copy."""
+    for frontend in frontends:
+        frontend.prepare()
+    listening = Listening(whole=True, cache=EvidenceCache(), device=device)
+    work = partial(_hear, listening=listening, frontends=frontends, variants=variants or {})
+    processes = any(frontend.holds_gil for frontend in frontends)
+    for done, heard in enumerate(ordered_map(work, utterances, count_cores(jobs), processes), 1):
+        if progress:
+            progress("Listening", done, len(utterances))
+        yield heard
+
+
+def _hear(
+    utterance: Utterance,
+    listening: Listening,
+    frontends: Collection[FrontEnd],
+    variants: Mapping[str, Collection[FrontEnd]],
+) -> Heard:
+    recording = Recording(utterance.excerpt, listening)
+    try:
+        clips = recording.clips(frontends, utterance)
+        for variant, hearers in variants.items():
+            clips += AugmentedRecording(recording, variant).clips(hearers, utterance)
+    except InputError as error:
+        return Heard(utterance, [], str(error))
+    return Heard(utterance, clips)

@@ -1,0 +1,1 @@
+"""Whisper as a front end: its encoder, and one step of its decoder, on ONNX Runtime."""

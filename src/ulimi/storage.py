@@ -1,0 +1,26 @@
+"""Where caches live, and how files are written so that no reader sees half of one."""
+
+import os
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ULIMI_CACHE") or platformdirs.user_cache_path("ulimi"))
+
+
+def beside(path: Path) -> Path:
+    """A hidden, unused name in the same folder, from which a rename to `path` is atomic."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = beside(path)
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

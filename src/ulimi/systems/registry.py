@@ -1,0 +1,21 @@
+"""Systems by name. Each is imported only when it is used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ulimi.errors import UsageError
+
+if TYPE_CHECKING:
+    from ulimi.systems.base import System
+
+SYSTEMS = {
+    "embedding": "embedding.EmbeddingSystem",
+}
+
+
+def system_class(name: str) -> "type[System]":
+    if name not in SYSTEMS:
+        raise UsageError(f"unknown system {name!r}: choose from {', '.join(SYSTEMS)}")
+    module, _, member = SYSTEMS[name].partition(".")
+    found: type[System] = getattr(import_module(f"ulimi.systems.{module}"), member)
+    return found
