@@ -1,0 +1,31 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from ulimi.errors import UsageError
+from ulimi.lattice.formats.file import read_lattice
+from ulimi.lattice.graph import Lattice
+from ulimi.lattice.picture import draw
+from ulimi.lattice.scales import Scales
+
+
+def texts(path):
+    return [node.text for node in ElementTree.parse(path).iterfind(".//{*}text")]
+
+
+def test_a_picture_shows_the_best_path_and_its_rivals(formats, tmp_path):
+    draw(read_lattice(formats / "sphinx/goforward.lat"), Scales(0.05), tmp_path / "a.svg", 30)
+    words = [text for text in texts(tmp_path / "a.svg") if text[0].isalpha()]
+    assert {"go", "forward", "ten", "meters", "for"} <= set(words)
+    assert len(words) == 30 + len(["seconds", "best path"])
+
+
+def test_words_stay_text(tmp_path):
+    words = ["<script>&", r"$\frac$"]
+    draw(Lattice.chain(words), Scales(), tmp_path / "a.svg")
+    assert set(words) <= set(texts(tmp_path / "a.svg"))
+
+
+def test_an_unknown_kind_of_picture_is_refused(tmp_path):
+    with pytest.raises(UsageError, match=r"\.svg"):
+        draw(Lattice.chain([]), Scales(), tmp_path / "a.doc")
