@@ -6,9 +6,19 @@ from collections.abc import Iterable
 
 
 def fold_label(label: str) -> str:
-    """What is left of a label without its case, spacing and choice of Unicode form."""
+    """What is left of a label without its case, spacing, width and final full stop."""
     letters = unicodedata.normalize("NFKC", label).casefold()
-    return "".join(c for c in letters if not c.isspace() and unicodedata.category(c) != "Cf")
+    shown = (c for c in letters if not c.isspace() and unicodedata.category(c) not in ("Cc", "Cf"))
+    return "".join(shown).rstrip(".")
+
+
+def first_spellings(labels: Iterable[str]) -> dict[str, str]:
+    """Each label's first spelling among those that Unicode holds to be the very same text."""
+    first: dict[str, str] = {}
+    return {
+        label: first.setdefault(unicodedata.normalize("NFC", label), label)
+        for label in dict.fromkeys(labels)
+    }
 
 
 def label_clashes(labels: Iterable[str]) -> list[str]:
@@ -17,8 +27,8 @@ def label_clashes(labels: Iterable[str]) -> list[str]:
     for label in dict.fromkeys(labels):
         spellings[fold_label(label)].append(label)
     return [
-        f"the labels {' and '.join(map(repr, group))} differ only in case, spacing or Unicode "
-        "form. Spell them alike, or give them distinct names."
+        f"the labels {' and '.join(map(repr, group))} differ only in case, spacing or "
+        "punctuation. Spell them alike, or give them distinct names."
         for group in spellings.values()
         if len(group) > 1
     ]

@@ -28,8 +28,9 @@ _HARMLESS_TRANSFORMS = ("Resample", "Volume", "LoudnessNormalization")
 def manifests_in(folder: Path, split: Split) -> list[Path]:
     """The folder's cuts, or else its supervisions. If their names tell splits, only one split."""
     files = [p for p in visible(folder) if re.search(r"\.jsonl?(\.gz)?$", p.name)]
+    names = {path: set(re.split(r"[._-]", path.name.lower())) for path in files}
     for kind in ("cuts", "supervisions"):
-        words = {p: set(re.split(r"[._-]", p.name.lower())) for p in files if kind in p.name}
+        words = {path: parts for path, parts in names.items() if kind in parts}
         if not words:
             continue
         present = ALL_SPLIT_NAMES & set().union(*words.values())

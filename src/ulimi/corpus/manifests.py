@@ -66,7 +66,8 @@ def labelled_rows(table: Table) -> Iterator[tuple[int, dict[str, str], dict[str,
         row = dict(zip(table.names, cells, strict=True))
         fields = {field: row.pop(name) for field, name in columns.items()}
         if not fields["language"]:
-            raise CorpusError(f"{table.path}, line {line}: the language is empty")
+            first = next(filter(None, cells))
+            raise CorpusError(f"{table.path}, line {line}: the row {first!r} has no language")
         for field in ("speaker", "start", "end", "channel"):
             if fields.get(field, "").lower() in _NOT_GIVEN:
                 fields.pop(field, None)

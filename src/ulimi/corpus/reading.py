@@ -1,13 +1,14 @@
 """Telling which form a corpus has, and reading it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ulimi.audio.files import AUDIO_SUFFIXES
 from ulimi.corpus.folders import read_language_folders, split_folder
 from ulimi.corpus.kaldi import read_kaldi
-from ulimi.corpus.labels import label_clashes
+from ulimi.corpus.labels import first_spellings, label_clashes
 from ulimi.corpus.lhotse import manifests_in, read_lhotse
 from ulimi.corpus.manifests import read_manifest
 from ulimi.corpus.paths import ALL_SPLIT_NAMES, SPLIT_NAMES, Split, best_split_name, visible
@@ -35,9 +36,10 @@ def read_corpus(path: Path, *, split: Split = "train") -> list[Utterance]:
         raise CorpusError(f"{error.filename or path}: cannot be read: {error.strerror}") from error
     if not utterances:
         raise CorpusError(f"{path}: no utterances found")
-    if clashes := label_clashes(u.language for u in utterances):
+    spellings = first_spellings(u.language for u in utterances)
+    if clashes := label_clashes(spellings.values()):
         raise CorpusError("\n".join(f"{path}: {clash}" for clash in clashes))
-    return _with_distinct_ids(utterances)
+    return list(_tidy(utterances, spellings))
 
 
 def _read_file(path: Path) -> list[Utterance]:
@@ -80,13 +82,12 @@ def _split_tables(folder: Path, split: Split, depth: int = 2) -> list[Path]:
     return [t for child in inner if depth for t in _split_tables(child, split, depth - 1)]
 
 
-def _with_distinct_ids(utterances: list[Utterance]) -> list[Utterance]:
+def _tidy(utterances: list[Utterance], spellings: dict[str, str]) -> Iterator[Utterance]:
+    """Give each utterance an id of its own, and each language one encoding of its accents."""
     seen: Counter[str] = Counter()
-    distinct = []
-    for utterance in utterances:
-        seen[utterance.id] += 1
-        count = seen[utterance.id]
-        distinct.append(
-            replace(utterance, id=f"{utterance.id}#{count}") if count > 1 else utterance
+    for u in utterances:
+        seen[u.id] += 1
+        name, language = u.id if seen[u.id] == 1 else f"{u.id}#{seen[u.id]}", spellings[u.language]
+        yield (
+            u if (name, language) == (u.id, u.language) else replace(u, id=name, language=language)
         )
-    return distinct

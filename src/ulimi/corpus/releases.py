@@ -21,9 +21,7 @@ def language_code(locale: str) -> str:
 
 def is_release_language(folder: Path) -> bool:
     """Whether the folder is laid out like one language of a release."""
-    if (folder / "clips").is_dir():
-        return any(folder.glob("*.tsv"))
-    return any((folder / f"{name}.tsv").is_file() for name in ("train", "dev", "test"))
+    return any((folder / f"{name}.tsv").is_file() for name in ("train", "dev", "test", "validated"))
 
 
 def read_release_table(path: Path, text: str) -> list[Utterance] | None:

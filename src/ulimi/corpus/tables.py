@@ -131,6 +131,11 @@ def _split_rows(path: Path, body: str, delimiter: str, first_line: int) -> list[
     try:
         rows = list(_quoted_rows(path, body, delimiter, first_line))
     except CorpusError:
+        # Strict parsing catches an unclosed quote, but also mere spaces after a closing one.
+        tidied = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', body)
+        if tidied != body and delimiter != " ":
+            with suppress(CorpusError):
+                return list(_quoted_rows(path, tidied, delimiter, first_line))
         if delimiter != "\t":
             raise
     else:
@@ -141,9 +146,6 @@ def _split_rows(path: Path, body: str, delimiter: str, first_line: int) -> list[
 
 
 def _quoted_rows(path: Path, body: str, delimiter: str, first_line: int) -> Iterator[Row]:
-    if delimiter != " ":
-        # Strict parsing catches an unclosed quote, but also spaces after a closing one.
-        body = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', body)
     reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = first_line
     try:
@@ -162,7 +164,7 @@ def tab_cells(line: str) -> list[str]:
 
 
 def _trim(cell: str) -> str:
-    return cell.strip().strip("\ufeff\u200b")
+    return cell.strip().strip("\ufeff\u200b\0")
 
 
 def _json_table(path: Path, text: str) -> Table:
