@@ -122,7 +122,7 @@ def _matrix(confusion: Confusion) -> str:
         kind = ' class="outside"' if label in confusion.out_of_set else ""
         rows.append(f"<tr{kind}><th>{_name(label)}</th>{cells}</tr>")
     widest = max(len(answer or "no answer") for answer in confusion.answers)
-    turned = " turned" if widest * 0.62 * type_size > size else ""
+    turned = " turned" if widest * 0.62 * type_size + 4 > size else ""
     attributes = f'class="matrix{turned}" style="--cell: {size}px; --type: {type_size}px"'
     caption = (
         "Rows are the spoken language and columns the top of the ranking. Blue is right and red is "
