@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ulimi.corpus.paths import is_lattice
 from ulimi.errors import LatticeError
 from ulimi.lattice.counts import expected_counts
-from ulimi.lattice.formats import is_lattice_path
 from ulimi.lattice.formats import source as sources
 from ulimi.lattice.formats.fields import Fields
 from ulimi.lattice.formats.file import LatticeFile, read_lattice, write_slf
@@ -113,7 +113,7 @@ def test_each_format_is_told_by_its_contents_however_it_was_saved(save, sample, 
 )
 def test_files_that_other_tools_wrote_are_read(formats, file, entries, begins):
     lattices = list(LatticeFile(formats / file).values())
-    assert is_lattice_path(formats / file)
+    assert is_lattice(formats / file)
     assert len(lattices) == entries
     assert " ".join(spoken_words(best_path(lattices[0], Scales()))).startswith(begins)
 

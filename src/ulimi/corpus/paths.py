@@ -13,7 +13,9 @@ SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
 }
 """What corpora call each split, the best choice first."""
 ALL_SPLIT_NAMES = frozenset(name for names in SPLIT_NAMES.values() for name in names)
-LATTICE_SUFFIXES = frozenset({".slf", ".lat", ".ark", ".ctm"})
+LATTICE_SUFFIXES = frozenset({".slf", ".lat", ".ark", ".ctm", ".tok"})
+TOKEN_SUFFIXES = frozenset({".tok", ".trn", ".txt", ".text"})
+"""Strings of tokens. In a folder, all but `.tok` are more likely notes or reference texts."""
 
 
 def best_split_name(present: Iterable[str], split: Split) -> str | None:
@@ -26,8 +28,17 @@ def without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
+def inner_suffix(path: Path) -> str:
+    """The suffix in lower case, under any `.gz`. Kaldi's `text` and `lat.1.gz` are given one."""
+    name = Path(path.name.lower().removesuffix(".gz"))
+    if name.suffix[1:].isdigit() and name.stem.endswith(("lat", "ark")):
+        return ".ark"
+    return ".text" if name.name == "text" else name.suffix
+
+
 def is_lattice(path: Path) -> bool:
-    return without_gz(path).suffix.lower() in LATTICE_SUFFIXES
+    """Whether this names a recognizer's output and not audio. The file is not opened."""
+    return inner_suffix(path) in LATTICE_SUFFIXES | TOKEN_SUFFIXES
 
 
 def visible(folder: Path) -> list[Path]:

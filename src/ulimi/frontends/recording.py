@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from ulimi.audio.augment import augment
 from ulimi.audio.excerpt import Excerpt
 from ulimi.audio.files import content_hash
 from ulimi.audio.speech import Speech, listen
+from ulimi.corpus.paths import is_lattice
 from ulimi.corpus.utterance import Utterance
 from ulimi.errors import InputError
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.frontends.cache import EvidenceCache
 from ulimi.units import SAMPLE_RATE, Arrays, Floats, Seconds
+
+if TYPE_CHECKING:
+    from ulimi.lattice.graph import Lattice
 
 LISTENING_VERSION = 1
 """Raised whenever decoding, speech activity or augmentation would give other windows."""
@@ -38,6 +43,7 @@ class Recording:
         self.listening = listening
         self.variant: str | None = None
         self._speech: Speech | None = None
+        self._lattices: list[Lattice] | None = None
         self._evidence: dict[FrontEnd, list[Arrays]] = {}
 
     @property
@@ -48,7 +54,25 @@ class Recording:
         return self._speech
 
     def _listen(self) -> Speech:
+        if self.is_lattice:
+            raise InputError(
+                f"{self.excerpt.name}: this model needs audio. For lattices and transcripts, "
+                "train one with the system word-svm, phone-svm or prlm"
+            )
         return listen(self.excerpt, whole=self.listening.whole)
+
+    @property
+    def is_lattice(self) -> bool:
+        """Whether a recognizer's output stands in for the audio. Each lattice is then a window."""
+        return isinstance(self.excerpt.source, Path) and is_lattice(self.excerpt.source)
+
+    @property
+    def lattices(self) -> "list[Lattice]":
+        from ulimi.frontends.lattice_files import read_excerpt
+
+        if self._lattices is None:
+            self._lattices = read_excerpt(self.excerpt)
+        return self._lattices
 
     @property
     def windows(self) -> list[Floats]:
@@ -80,7 +104,8 @@ class Recording:
 
     def _recall_or_hear(self, frontend: FrontEnd) -> list[Arrays]:
         cache, excerpt = self.listening.cache, self.excerpt
-        if cache is None or not isinstance(excerpt.source, Path):
+        # Counting a lattice file takes about as long as recalling its counts would.
+        if cache is None or not isinstance(excerpt.source, Path) or self.is_lattice:
             return frontend.hear(self)
         try:
             content = content_hash(excerpt.source)
@@ -114,6 +139,11 @@ class Durations(FrontEnd):
     """Each window's `seconds`, and the seconds of the recording's speech that it `stands_for`."""
 
     def hear(self, recording: Recording) -> list[Arrays]:
+        if recording.is_lattice:
+            from ulimi.frontends.lattice_files import speech_seconds
+
+            spans = [np.array([speech_seconds(lattice)]) for lattice in recording.lattices]
+            return [{"seconds": span, "stands_for": span} for span in spans]
         lengths = [len(window) / SAMPLE_RATE for window in recording.windows]
         return [
             {

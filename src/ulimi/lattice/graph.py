@@ -9,7 +9,7 @@ import numpy as np
 from ulimi.errors import LatticeError
 from ulimi.lattice.compiled import compiled
 from ulimi.lattice.scales import Scales
-from ulimi.lattice.tokens import pack_words, unpack_words
+from ulimi.lattice.tokens import is_filler, pack_words, unpack_words
 from ulimi.units import Arrays, Bools, Floats, Ints, Seconds
 
 NULL = -1
@@ -62,6 +62,11 @@ class Lattice:
     @property
     def seconds(self) -> Seconds | None:
         return float(self.times[-1] - self.times[0]) if len(self.times) else None
+
+    @property
+    def spoken(self) -> Bools:
+        """For each arc, whether it carries a word, and not a filler or nothing."""
+        return np.array([*(not is_filler(word) for word in self.words), False])[self.label]
 
     def weights(self, scales: Scales) -> Floats:
         """Each arc's share of equation 6, divided by γ."""

@@ -6,9 +6,8 @@ import numpy as np
 
 from ulimi.errors import UsageError
 from ulimi.lattice.compiled import compiled
-from ulimi.lattice.graph import NULL, Lattice
+from ulimi.lattice.graph import Lattice
 from ulimi.lattice.scales import Scales
-from ulimi.lattice.tokens import is_filler
 from ulimi.units import Floats, Ints
 
 
@@ -36,8 +35,7 @@ def best_path(lattice: Lattice, scales: Scales) -> Lattice:
 
 def spoken_words(path: Lattice) -> list[str]:
     """The words of a lattice that has one path, without its fillers."""
-    labels = (path.words[label] for label in path.label if label != NULL)
-    return [word for word in labels if not is_filler(word)]
+    return [path.words[label] for label in path.label[path.spoken]]
 
 
 def shortfalls(lattice: Lattice, scales: Scales) -> Floats:

@@ -9,10 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ulimi.errors import LatticeError, UsageError
-from ulimi.lattice.graph import NULL, Lattice
+from ulimi.lattice.graph import Lattice
 from ulimi.lattice.paths import best_path, longest, posteriors
 from ulimi.lattice.scales import Scales
-from ulimi.lattice.tokens import is_filler
 
 _FORMATS = (".svg", ".png", ".pdf")
 _LETTER = 0.075  # inches
@@ -34,11 +33,10 @@ def draw(lattice: Lattice, scales: Scales, path: Path, words: int = 60) -> None:
     timed = len(lattice.times) > 0
     lattice = lattice if timed else _with_places(lattice)
     bars: dict[_Bar, float] = defaultdict(float)
-    for arc, posterior in enumerate(posteriors(lattice, scales)):
-        if bar := _bar(lattice, arc):
-            bars[bar] += posterior
-    best = best_path(lattice, scales)
-    on_best = [bar for arc in range(best.arcs) if (bar := _bar(best, arc))][:words]
+    chances = posteriors(lattice, scales)[lattice.spoken]
+    for bar, posterior in zip(_bars(lattice), chances, strict=True):
+        bars[bar] += posterior
+    on_best = _bars(best_path(lattice, scales))[:words]
     until = on_best[-1][1] if len(on_best) == words else np.inf
     others = [bar for bar in bars if bar not in on_best and bar[0] < until]
     others.sort(key=bars.__getitem__, reverse=True)
@@ -69,18 +67,16 @@ def draw(lattice: Lattice, scales: Scales, path: Path, words: int = 60) -> None:
         raise LatticeError(f"{path}: {error.strerror}") from None
 
 
-def _bar(lattice: Lattice, arc: int) -> _Bar | None:
-    label = lattice.label[arc]
-    if label == NULL or is_filler(lattice.words[label]):
-        return None
-    start, end = lattice.times[lattice.source[arc]], lattice.times[lattice.target[arc]]
-    return float(start), float(end), lattice.words[label]
+def _bars(lattice: Lattice) -> list[_Bar]:
+    """One for each arc that carries a word."""
+    arcs = lattice.take(lattice.spoken)
+    starts, ends = arcs.times[arcs.source].tolist(), arcs.times[arcs.target].tolist()
+    return list(zip(starts, ends, (arcs.words[label] for label in arcs.label), strict=True))
 
 
 def _with_places(lattice: Lattice) -> Lattice:
-    spoken = np.array([*(not is_filler(word) for word in lattice.words), False], float)
-    places, _ = longest(lattice.source, lattice.target, spoken[lattice.label], lattice.nodes)
-    return replace(lattice, times=places)
+    steps = lattice.spoken.astype(float)
+    return replace(lattice, times=longest(lattice.source, lattice.target, steps, lattice.nodes)[0])
 
 
 def _stack(bars: list[_Bar]) -> list[list[_Bar]]:

@@ -23,3 +23,11 @@ class Scales:
                 raise UsageError(f"{name} must be 0 or more, not {getattr(self, name)}")
         if not self.gamma > 0:
             raise UsageError(f"gamma must be above 0, not {self.gamma}")
+
+
+def parse_number(text: str) -> float:
+    """A number or a fraction, because acoustic scales are quoted as 1/12. Raises `ValueError`."""
+    top, slash, bottom = text.partition("/")
+    if slash and float(bottom) == 0:
+        raise ValueError(text)
+    return float(top) / (float(bottom) if slash else 1)

@@ -10,12 +10,17 @@ if TYPE_CHECKING:
 
 SYSTEMS = {
     "embedding": "embedding.EmbeddingSystem",
+    "word-svm": "phonotactic.svm.WordSvm",
+    "phone-svm": "phonotactic.svm.PhoneSvm",
+    "prlm": "phonotactic.prlm.Prlm",
+    "pprlm": "phonotactic.prlm.Pprlm",
+    "stt-likelihood": "phonotactic.likelihood.SttLikelihood",
 }
 
 
 def system_class(name: str) -> "type[System]":
     if name not in SYSTEMS:
         raise UsageError(f"unknown system {name!r}: choose from {', '.join(SYSTEMS)}")
-    module, _, member = SYSTEMS[name].partition(".")
+    module, _, member = SYSTEMS[name].rpartition(".")
     found: type[System] = getattr(import_module(f"ulimi.systems.{module}"), member)
     return found

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+from ulimi.corpus.paths import TOKEN_SUFFIXES, inner_suffix
 from ulimi.errors import LatticeError
-from ulimi.lattice.formats import TOKEN_SUFFIXES, inner_suffix, kaldi, kaldi_binary, transcripts
+from ulimi.lattice.formats import kaldi, kaldi_binary, transcripts
 from ulimi.lattice.formats.entry import Entry
 from ulimi.lattice.formats.slf import read_slf, slf_lines
 from ulimi.lattice.formats.source import Source
