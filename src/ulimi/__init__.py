@@ -1,6 +1,38 @@
-"""Spoken language identification."""
+"""Spoken language identification: `ulimi.identify("call.wav").language`."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ulimi.errors import UlimiError
+from ulimi.result import Result
 
 # ONNX Runtime reads this once, when it is first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+__version__ = "0.1.0"
+__all__ = [
+    "Identifier",
+    "Result",
+    "UlimiError",
+    "calibrate",
+    "evaluate",
+    "extend",
+    "identify",
+    "load",
+    "train",
+]
+
+if TYPE_CHECKING:
+    from ulimi.api import calibrate, evaluate, extend, identify, load, train
+    from ulimi.identifier import Identifier
+else:
+
+    def __getattr__(name: str) -> Any:
+        # On first use, so that `import ulimi` and `ulimi --help` load no numerical library.
+        if name in __all__:
+            return getattr(import_module("ulimi.api"), name)
+        raise AttributeError(f"module 'ulimi' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -33,4 +33,5 @@ def ordered_map(
     from joblib import Parallel, delayed
 
     pool = Parallel(jobs, prefer="processes" if processes else "threads", return_as="generator")
-    return iter(pool(delayed(work)(item) for item in items))
+    outcomes: Iterator[Outcome] = pool(delayed(work)(item) for item in items)
+    return outcomes

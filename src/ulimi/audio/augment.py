@@ -35,7 +35,7 @@ def _crop(shortest: float, longest: float) -> Callable[[Floats, Random], Floats]
 def _speed(samples: Floats, random: Random) -> Floats:
     """Faster or slower, which also moves pitch and formants as another voice would."""
     rate = int(random.choice([13_600, 14_400, 17_600, 19_200]))
-    return resample(samples[None], rate)[0]
+    return resample(samples[None], rate).ravel()
 
 
 def _noise(samples: Floats, random: Random) -> Floats:
@@ -70,7 +70,7 @@ def _transcode(samples: Floats, codec: str, container: str, rate: int) -> Floats
         output.mux(stream.encode(frame) + stream.encode(None))
     file.seek(0)
     with av.open(file, "r", container) as coded:
-        return join_frames(coded.decode(audio=0))[0]
+        return join_frames(coded.decode(audio=0)).ravel()
 
 
 STEPS: dict[str, Callable[[Floats, Random], Floats]] = {

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
 from typing import BinaryIO, Protocol, cast
@@ -39,9 +40,27 @@ class Audio(Protocol):
 @contextmanager
 def open_audio(excerpt: Excerpt) -> Iterator[Audio]:
     """Open an excerpt's source. Whatever goes wrong with it raises a named `AudioError`."""
+    with _blaming(excerpt), ExitStack() as stack:
+        yield _open(excerpt, stack)
+
+
+@contextmanager
+def each_channel(excerpt: Excerpt) -> Iterator[list[Excerpt]]:
+    """An excerpt for each channel. They share one open file, since a pipe can be read only once."""
+    with ExitStack() as stack:
+        if not isinstance(excerpt.source, Waveform):
+            with _blaming(excerpt):
+                file = _seekable(excerpt.source, stack)
+            excerpt = replace(excerpt, source=file, given=excerpt.name)
+        with open_audio(excerpt) as audio:
+            count = audio.channels
+        yield [replace(excerpt, channel=channel) for channel in range(count)]
+
+
+@contextmanager
+def _blaming(excerpt: Excerpt) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            yield _open(excerpt, stack)
+        yield
     except AudioError as error:
         raise AudioError(f"{excerpt.name}: {error}") from error
     except av.FFmpegError as error:
@@ -93,11 +112,7 @@ def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
     if isinstance(source, Waveform):
         _check_shape(len(source.samples), source.rate)
         return _InMemory(resample(source.samples, source.rate))
-    file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
-    if not file.seekable():
-        spool = stack.enter_context(tempfile.SpooledTemporaryFile(1 << 25))  # noqa: SIM115
-        shutil.copyfileobj(file, spool)
-        file = cast(BinaryIO, spool)
+    file = _seekable(source, stack)
     stream = _Stream(inspect(file), Path(excerpt.name).suffix.lower(), excerpt.track)
     stack.callback(stream.close)
     if excerpt.end is None and 0 < stream.declared <= _SHORT:
@@ -108,6 +123,17 @@ def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
             return audio
     stream.measure()
     return stream
+
+
+def _seekable(source: Path | BinaryIO, stack: ExitStack) -> BinaryIO:
+    if isinstance(source, Path) and source.is_dir():
+        raise AudioError("this folder holds no recordings")
+    file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
+    if file.seekable():
+        return file
+    spool = stack.enter_context(tempfile.SpooledTemporaryFile(1 << 25))  # noqa: SIM115
+    shutil.copyfileobj(file, spool)
+    return cast(BinaryIO, spool)
 
 
 def _check_shape(channels: int, rate: int) -> None:
@@ -199,7 +225,7 @@ class _Stream:
                 if now + (packet.duration or 0) * self._tick < start - 1:
                     continue
             try:
-                decoded = cast(list[av.AudioFrame], packet.decode())
+                decoded = packet.decode()
             except av.InvalidDataError:
                 damaged += 1  # players skip a bad packet too, such as a tag in mid-file
                 continue

@@ -1,6 +1,6 @@
 """Which audio is meant: a source, and the part of it to hear."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,7 +20,8 @@ class Excerpt:
     """A source and the part of it to hear.
 
     Channels and audio tracks count from 0, and no channel means all of them together. `key`
-    names one entry of a file that holds several, such as an archive of lattices.
+    names one entry of a file that holds several, such as an archive of lattices. `given` is
+    the source as the user spelled it.
     """
 
     source: Path | BinaryIO | Waveform
@@ -29,10 +30,13 @@ class Excerpt:
     channel: int | None = None
     track: int = 0
     key: str | None = None
+    given: str | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
         """What results and messages call the source."""
+        if self.given is not None:
+            return self.given
         if isinstance(self.source, Path):
             return str(self.source)
         if isinstance(self.source, Waveform):

@@ -31,11 +31,6 @@ class Speech:
     seconds: Seconds
 
 
-def count_channels(excerpt: Excerpt) -> int:
-    with open_audio(excerpt) as audio:
-        return audio.channels
-
-
 def listen(excerpt: Excerpt, *, whole: bool = False) -> Speech:
     """The speech in an excerpt. Unless `whole`, a long one is sampled and `seconds` estimated."""
     with open_audio(excerpt) as audio:

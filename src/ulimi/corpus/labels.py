@@ -2,7 +2,11 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ulimi.corpus.utterance import Utterance
+from ulimi.languages import match
 
 
 def fold_label(label: str) -> str:
@@ -32,3 +36,19 @@ def label_clashes(labels: Iterable[str]) -> list[str]:
         for group in spellings.values()
         if len(group) > 1
     ]
+
+
+def relabel(
+    utterances: Sequence[Utterance], languages: Sequence[str], *, strict: bool = False
+) -> list[Utterance]:
+    """Spell each label as a model does, where it means one of the model's languages.
+
+    With `strict`, a locale such as `en-ZA` stays a variety of its own and does not become `en`.
+    """
+    labels = {u.language for u in utterances}
+    known = {
+        label: match(label, languages)
+        for label in labels
+        if not (strict and {"-", "_"} & set(label))
+    }
+    return [replace(u, language=known.get(u.language) or u.language) for u in utterances]

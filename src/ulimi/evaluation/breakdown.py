@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -34,6 +34,24 @@ def break_down(trials: Trials, column: str) -> list[Group]:
     return [Group(key[1], measure(trials.take(rows[key]))) for key in sorted(rows)]
 
 
+def check_columns(
+    by: Sequence[str],
+    rows: Sequence[Mapping[str, str]] | None,
+    speakers: Sequence[str | None] | None,
+    timed: bool | np.bool_,
+) -> None:
+    """Refuse a column that the clips do not have."""
+    available = {"language", *(name for row in rows or () for name in row)}
+    available |= {"speaker"} if speakers is not None and any(speakers) else set()
+    available |= {"duration"} if timed else set()
+    for column in by:
+        if column_name(column) not in available:
+            names = ", ".join(sorted(available))
+            raise UsageError(
+                f"no column {column!r} to break the results down by. There are: {names}"
+            )
+
+
 def durations(trials: Trials) -> Floats:
     """Each clip's seconds, from the trials or else their `duration` column. NaN where unknown."""
     if trials.seconds is not None:
@@ -49,13 +67,7 @@ def _keys(trials: Trials, column: str) -> list[tuple[float, str]]:
         return _text_keys(trials.speakers)
     if column == "duration" and np.isfinite(seconds := durations(trials)).any():
         return _duration_keys(seconds)
-    available = {name for row in trials.columns or () for name in row}
-    if column not in available:
-        available.add("language")
-        available |= {"speaker"} if trials.speakers is not None and any(trials.speakers) else set()
-        available |= {"duration"} if trials.seconds is not None else set()
-        names = ", ".join(sorted(available))
-        raise UsageError(f"no column {column!r} to break the results down by. There are: {names}")
+    check_columns([column], trials.columns, trials.speakers, np.isfinite(durations(trials)).any())
     cells = _cells(trials, column)
     values = np.array([_number(cell) for cell in cells])
     given = np.array([cell.lower() not in ("", "-", "na", "n/a", "nan") for cell in cells])

@@ -16,11 +16,10 @@ from ulimi.corpus.reading import read_corpus
 from ulimi.corpus.tables import Table, column_name, parse_table
 from ulimi.corpus.textfiles import blame, holds_json, numbered_lines, read_text
 from ulimi.errors import CorpusError
+from ulimi.escaping import escape_cell, unescape_cell
 from ulimi.evaluation.trials import Trials
 from ulimi.units import Floats
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-"""A spreadsheet would run such a cell. Apostrophes match too, so that escaping can be undone."""
 _STARTS_AS_NUMBER = re.compile(r"[-+−(]?([.,]?\d|inf$|nan$)", re.IGNORECASE)
 _LARGEST_SCORE = 1e30
 
@@ -40,9 +39,9 @@ def write_scores(path: Path, trials: Trials) -> None:
     try:
         with Path(path).open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-            writer.writerow(["segmentid", *map(_escape, trials.languages)])
+            writer.writerow(["segmentid", *map(escape_cell, trials.languages)])
             for name, scores in zip(trials.ids, trials.scores, strict=True):
-                writer.writerow([_escape(name), *scores.tolist()])
+                writer.writerow([escape_cell(name), *scores.tolist()])
     except OSError as error:
         raise CorpusError(f"{path}: cannot be written: {error.strerror}") from error
 
@@ -68,14 +67,6 @@ def read_trials(key: Path, scores: Path) -> Trials:
         speakers=[truth.speaker for truth in truths],
         columns=[truth.columns for truth in truths],
     )
-
-
-def _escape(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def _unescape(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def _match(wanted: list[str], ids: list[str]) -> dict[str, int]:
@@ -150,8 +141,8 @@ def _read_scores(path: Path, labels: set[str]) -> tuple[list[str], list[str], Fl
     ]
     if len(columns) < 2:
         raise CorpusError(f"{path}: fewer than two columns hold scores")
-    languages = [_unescape(table.header[i]) for i in columns]
-    ids = [_unescape(cells[id_column]) for _, cells in table.rows]
+    languages = [unescape_cell(table.header[i]) for i in columns]
+    ids = [unescape_cell(cells[id_column]) for _, cells in table.rows]
     _refuse_repeats(path, ids, languages)
     matrix = np.empty((len(ids), len(languages)))
     for row, (line, cells) in enumerate(table.rows):

@@ -1,6 +1,5 @@
 """The results for a terminal."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from rich import box
@@ -8,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ulimi.escaping import printable
 from ulimi.evaluation.grids import Grid, details, overview, system_notes
 from ulimi.evaluation.summary import summarise
 from ulimi.evaluation.trials import Trials
@@ -40,4 +40,4 @@ def _draw(grid: Grid, suffix: str = "") -> RenderableType:
 
 def _plain(text: str, style: str = "") -> Text:
     """Text that neither Rich nor the terminal can take for a command."""
-    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text), style)
+    return Text(printable(text), style)

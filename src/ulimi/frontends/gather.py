@@ -29,14 +29,15 @@ def gather(
     frontends: Collection[FrontEnd],
     variants: Mapping[str, Collection[FrontEnd]] | None = None,
     *,
+    whole: bool = True,
     jobs: int | None = None,
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Iterator[Heard]:
-    """Hear all of each utterance, in order. `variants` names the front ends that hear each copy."""
+    """Hear each utterance, in order. `variants` names the front ends that hear each copy."""
     for frontend in frontends:
         frontend.prepare()
-    listening = Listening(whole=True, cache=EvidenceCache(), device=device)
+    listening = Listening(whole=whole, cache=EvidenceCache(), device=device)
     work = partial(_hear, listening=listening, frontends=frontends, variants=variants or {})
     processes = any(frontend.holds_gil for frontend in frontends)
     for done, heard in enumerate(ordered_map(work, utterances, count_cores(jobs), processes), 1):

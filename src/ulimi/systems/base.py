@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.units import Arrays, Floats
 
@@ -18,6 +20,16 @@ class System(ABC):
 
     languages: tuple[str, ...] = ()
     """The columns of `score`, sorted. Empty until the system is fitted."""
+
+    @property
+    def pretrained(self) -> tuple[str, ...]:
+        """The languages for which it also draws on Whisper's own language token."""
+        return ()
+
+    @property
+    def certain(self) -> float:
+        """The familiarity above which speech is in one of the languages, whatever the corpus."""
+        return float("inf")
 
     @classmethod
     @abstractmethod
@@ -36,6 +48,11 @@ class System(ABC):
     @abstractmethod
     def score(self, clips: Sequence[Clip]) -> Floats:
         """[clips, languages], where higher is likelier."""
+
+    def familiarity(self, clips: Sequence[Clip]) -> Floats:
+        """[clips], where higher is likelier to be in one of the languages at all."""
+        scores = self.score(clips)
+        return np.asarray(scores.max(axis=1) - scores.mean(axis=1))
 
     @abstractmethod
     def save(self) -> tuple[dict[str, Any], Arrays]:

@@ -10,17 +10,20 @@ if TYPE_CHECKING:
 
 SYSTEMS = {
     "embedding": "embedding.EmbeddingSystem",
+    "whisper": "whisper.WhisperSystem",
+    "built-in": "builtin.BuiltInSystem",
     "word-svm": "phonotactic.svm.WordSvm",
     "phone-svm": "phonotactic.svm.PhoneSvm",
     "prlm": "phonotactic.prlm.Prlm",
     "pprlm": "phonotactic.prlm.Pprlm",
     "stt-likelihood": "phonotactic.likelihood.SttLikelihood",
 }
+TRAINABLE = [name for name in SYSTEMS if name != "built-in"]
 
 
 def system_class(name: str) -> "type[System]":
     if name not in SYSTEMS:
-        raise UsageError(f"unknown system {name!r}: choose from {', '.join(SYSTEMS)}")
+        raise UsageError(f"unknown system {name!r}: choose from {', '.join(TRAINABLE)}")
     module, _, member = SYSTEMS[name].rpartition(".")
     found: type[System] = getattr(import_module(f"ulimi.systems.{module}"), member)
     return found

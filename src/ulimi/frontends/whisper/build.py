@@ -11,6 +11,7 @@ from ulimi.frontends.whisper.padding import Padding, hide_speech, merge
 from ulimi.frontends.whisper.spectrum import FRAME, POSITIONS, power_spectrum
 from ulimi.frontends.whisper.weights import Weights
 from ulimi.runtime import start_session
+from ulimi.units import Arrays
 
 # Three synthetic phrases of one second each. Padding that follows synthetic speech serves as well
 # as padding that follows real speech, and better than padding that follows noise.
@@ -28,7 +29,7 @@ def _prime(weights: Weights, quantised: bool) -> Padding:
         phrases = np.array_split(audio.read(0, audio.duration)[0], _PHRASES)
     session = start_session(priming_graph(weights, quantised), threads=0)
     names = [output.name for output in session.get_outputs()]
-    means = dict.fromkeys(names, np.zeros(1, np.float32))
+    means: Arrays = dict.fromkeys(names, np.zeros(1, np.float32))
     for phrase in phrases:
         outputs = session.run(names, {"power": power_spectrum(phrase, POSITIONS)})
         for name, rows in zip(names, outputs, strict=True):

@@ -1,6 +1,5 @@
 """A thin way to write an ONNX graph as expressions."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -57,8 +56,7 @@ class Builder:
         integers = np.rint(weight.T / scale).astype(np.int8)
         return self("DynamicQuantizeMatMul", x, integers, scale, "", "" if bias is None else bias)
 
-    def finish(self, metadata: Mapping[str, str]) -> bytes:
-        helper.set_model_props(self._model, dict(metadata))
+    def finish(self) -> bytes:
         return bytes(self._model.SerializeToString())
 
     def _operand(self, operand: Any) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import threading
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ GRAPH_VERSION = 1
 
 _TAIL = 8  # frames of real padding after the speech, which the cached rows imitate least well
 _loading = threading.Lock()
+_log = logging.getLogger(__name__)
 
 
 class Encoder:
@@ -28,9 +30,6 @@ class Encoder:
     def __init__(self, graph: Path | bytes, threads: int = 1, device: str = "cpu") -> None:
         self._session = start_session(graph, threads, device)
         self._outputs = [output.name for output in self._session.get_outputs()]
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        self.languages: list[str] = json.loads(metadata["languages"])
-        """Whisper's own codes, in the order of the logits."""
 
     def encode(self, samples: Floats) -> Arrays:
         """The outputs of `graph.identifying_graph` for less than 30 s of 16 kHz samples."""
@@ -60,6 +59,12 @@ def _load(name: str, threads: int, device: str) -> Encoder:
         return Encoder(ensure_graph(name, device), threads, device)
 
 
+def token_languages(name: str) -> list[str]:
+    """The languages of the logits, in order, by their current ISO 639 codes."""
+    codes = json.loads(ensure_graph(name).with_suffix(".json").read_bytes())
+    return [{"jw": "jv"}.get(code, code) for code in codes]
+
+
 def identity(name: str) -> str:
     """A name for these weights that changes when a folder's weights do."""
     if name in REPOSITORIES:
@@ -75,7 +80,8 @@ def ensure_graph(name: str, device: str = "cpu") -> Path:
     quantised = device == "cpu"  # ONNX Runtime has no GPU kernel for the integer products
     precision = "int8" if quantised else "float"
     path = cache_folder() / "graphs" / f"whisper-{identity(name)}-{precision}-{GRAPH_VERSION}.onnx"
-    if path.exists():
+    files = (path.with_suffix(".json"), path)
+    if all(file.exists() for file in files):
         return path
 
     from filelock import FileLock
@@ -85,8 +91,12 @@ def ensure_graph(name: str, device: str = "cpu") -> Path:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                write_atomically(path, build(Weights(locate(name)), quantised))
+            if not all(file.exists() for file in files):
+                weights = Weights(locate(name))
+                _log.info("Preparing Whisper %s for this machine. This is done once.", name)
+                write_atomically(path, build(weights, quantised), durable=True)
+                codes = json.dumps(list(weights.language_tokens))
+                write_atomically(files[0], codes.encode(), durable=True)
     except OSError as error:
         raise ModelError(
             f"{path.parent}: cannot keep the encoder here ({error.strerror}); "

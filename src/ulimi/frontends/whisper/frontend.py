@@ -1,13 +1,16 @@
 """Whisper's pooled states and language logits as evidence."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
+from ulimi.errors import UsageError
 from ulimi.frontends.base import FrontEnd
 from ulimi.frontends.recording import Recording
 from ulimi.frontends.whisper.encoder import GRAPH_VERSION, ensure_graph, identity, load_encoder
+from ulimi.frontends.whisper.weights import REPOSITORIES, is_weights_folder
 from ulimi.units import Arrays
 
 
@@ -23,6 +26,11 @@ class WhisperFrontEnd(FrontEnd):
     def key(self) -> str:
         return f"whisper/{identity(self.encoder)}/{self.version}"
 
+    @property
+    def has_built_in(self) -> bool:
+        """Whether a back end for this encoder ships with Ulimi."""
+        return self.encoder in ("tiny", "base", "small")
+
     def prepare(self) -> None:
         ensure_graph(self.encoder)
 
@@ -34,3 +42,13 @@ class WhisperFrontEnd(FrontEnd):
             del outputs["frames"]
             evidence.append({name: values.astype(np.float16) for name, values in outputs.items()})
         return evidence
+
+
+def choose_encoder(text: str) -> WhisperFrontEnd:
+    """The front end for a size or a folder, as a user names it."""
+    if text.lower() in REPOSITORIES:
+        return WhisperFrontEnd(text.lower())
+    if not is_weights_folder(Path(text)):
+        sizes = ", ".join(REPOSITORIES)
+        raise UsageError(f"{text}: an encoder is one of {sizes}, or a folder of Whisper's weights")
+    return WhisperFrontEnd(str(Path(text).resolve()))

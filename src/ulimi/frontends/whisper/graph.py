@@ -3,8 +3,6 @@
 Radford et al., "Robust speech recognition via large-scale weak supervision" (2022).
 """
 
-import json
-
 import numpy as np
 import onnx
 
@@ -23,34 +21,30 @@ def priming_graph(weights: Weights, quantised: bool) -> bytes:
     x = network.stem()
     for layer in range(weights.encoder_layers):
         x, keys, values = network.self_attention(x, layer, None)
-        x, _ = network.feed_forward(x, f"encoder.layers.{layer}")
+        x = network.feed_forward(x, f"encoder.layers.{layer}")
         network.op.output(f"keys{layer}", keys)
         network.op.output(f"values{layer}", values)
     network.op.output("frames", network.norm(x, "encoder.layer_norm"))
-    return network.op.finish({})
+    return network.op.finish()
 
 
 def identifying_graph(weights: Weights, padding: Padding, quantised: bool) -> bytes:
     """The encoder with cached padding, and the decoder's step from the start token.
 
     Inputs: `power` [2·T, 201], and `pooling` [1, T], the weight of each frame in the averages.
-    Outputs: `frames` [T, width]; `logits` [1, languages]; for each encoder layer the `means` and
-    `squares` of its normalised states and the mean of its feed-forward `units`; and each
-    decoder layer's normalised state, `decoder`.
+    Outputs: `frames` [T, width]; `logits` [1, languages]; the `means` over time of each encoder
+    layer's normalised states; and each decoder layer's normalised state, `decoder`.
     """
     network = _Network(weights, quantised)
     op = network.op
     pooling = op.input("pooling", np.float32, [1, "frames"])
-    pooled: dict[str, list[str]] = {"means": [], "squares": [], "units": [], "decoder": []}
+    pooled: dict[str, list[str]] = {"means": [], "decoder": []}
 
     x = network.stem()
     for layer, rows in enumerate(padding.layers):
         x, _, _ = network.self_attention(x, layer, rows)
-        x, units = network.feed_forward(x, f"encoder.layers.{layer}")
-        states = network.standardise(x)
-        pooled["means"].append(op("MatMul", pooling, states))
-        pooled["squares"].append(op("MatMul", pooling, op("Mul", states, states)))
-        pooled["units"].append(op("MatMul", pooling, units))
+        x = network.feed_forward(x, f"encoder.layers.{layer}")
+        pooled["means"].append(op("MatMul", pooling, network.standardise(x)))
     frames = network.norm(x, "encoder.layer_norm")
     op.output("frames", frames)
 
@@ -67,7 +61,7 @@ def identifying_graph(weights: Weights, padding: Padding, quantised: bool) -> by
 
     for name, values in pooled.items():
         op.output(name, op("Concat", *values, axis=0))
-    return op.finish({"languages": json.dumps(list(weights.language_tokens))})
+    return op.finish()
 
 
 class _Network:
@@ -113,12 +107,11 @@ class _Network:
         mixed = op("Reshape", mixed, [-1, self._weights.width])
         return op("Add", x, self._linear(mixed, f"{name}.out_proj")), keys, values
 
-    def feed_forward(self, x: str, name: str) -> tuple[str, str]:
-        """The new states, and the hidden units."""
+    def feed_forward(self, x: str, name: str) -> str:
         op, weights = self.op, self._weights
         hidden = self._linear(self.norm(x, f"{name}.final_layer_norm"), f"{name}.fc1", bias=False)
         units = op("BiasGelu", hidden, weights[f"{name}.fc1.bias"])
-        return op("Add", x, self._linear(units, f"{name}.fc2")), units
+        return op("Add", x, self._linear(units, f"{name}.fc2"))
 
     def decoder_layer(self, x: str, memory: str, name: str) -> str:
         """One token's step.
@@ -140,7 +133,7 @@ class _Network:
         mixed = op("Reshape", op("MatMul", mixed, op.half(value.mT)), [1, -1])
         mixed = op("Add", mixed, weights[f"{cross}.v_proj.bias"])
         x = op("Add", x, self._linear(mixed, f"{cross}.out_proj"))
-        return self.feed_forward(x, name)[0]
+        return self.feed_forward(x, name)
 
     def norm(self, x: str, name: str) -> str:
         scale, shift = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]

@@ -1,0 +1,61 @@
+"""The `ulimi` command. Each sub-command parses, calls and prints, and imports only when it runs."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import ulimi
+from ulimi.cli import evaluate, identify, languages, train
+from ulimi.errors import UlimiError, UsageError
+from ulimi.escaping import printable
+
+app = typer.Typer(
+    help="Tell which language is spoken, and learn new languages from minutes of audio.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(identify.identify)
+app.command()(languages.languages)
+app.command()(train.train)
+app.command()(train.calibrate)
+app.command()(evaluate.evaluate)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ulimi {ulimi.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar swaps the stream while it is on screen.
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main() -> None:
+    """Exits with 0 if every input was answered, 1 if something failed, and 2 for a wrong call."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("ulimi")
+    log.setLevel(logging.INFO)
+    log.handlers = [_ToStandardError()]
+    try:
+        app(prog_name="ulimi")
+    except UlimiError as error:
+        log.error("Error: %s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

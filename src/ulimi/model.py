@@ -1,0 +1,48 @@
+"""A fitted model: its systems, their fusion, and what it was fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulimi.frontends.base import Clip, FrontEnd
+from ulimi.provenance import Provenance
+from ulimi.scoring.fusion import Fusion
+from ulimi.scoring.openset import OpenSet
+from ulimi.systems.base import System
+from ulimi.units import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All the systems have the same languages. Without `open_set`, nothing is `unknown`."""
+
+    systems: tuple[System, ...]
+    fusion: Fusion
+    open_set: OpenSet | None
+    provenance: Provenance
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self.systems[0].languages
+
+    @property
+    def frontends(self) -> tuple[FrontEnd, ...]:
+        return frontends_of(self.systems)
+
+    def log_likelihoods(self, clips: Sequence[Clip]) -> Floats:
+        """[clips, languages], calibrated."""
+        scores = np.stack([system.score(clips) for system in self.systems])
+        return self.fusion.apply(scores, durations(clips))
+
+    def familiarity(self, clips: Sequence[Clip]) -> Floats:
+        """[clips]: the systems' familiarities, weighed as their scores are."""
+        return self.fusion.scales @ np.stack([system.familiarity(clips) for system in self.systems])
+
+
+def frontends_of(systems: Sequence[System]) -> tuple[FrontEnd, ...]:
+    return tuple(dict.fromkeys(frontend for system in systems for frontend in system.frontends))
+
+
+def durations(clips: Sequence[Clip]) -> Floats:
+    return np.array([clip.seconds for clip in clips])

@@ -1,0 +1,150 @@
+"""A linear back end on Whisper's pooled states."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ulimi.audio.augment import STEPS
+from ulimi.errors import UsageError
+from ulimi.frontends.base import Clip, FrontEnd
+from ulimi.frontends.whisper.frontend import WhisperFrontEnd, choose_encoder
+from ulimi.languages import code_of
+from ulimi.systems.base import System
+from ulimi.systems.discriminant import Discriminant, Metric, Statistics, accumulate
+from ulimi.systems.world import BUILT_IN, World, read_world
+from ulimi.units import Arrays, Floats, Seconds
+
+SHRINKAGE = 0.7
+_FULL_WEIGHT: Seconds = 3.5  # a shorter clip's embedding is noisier, and weighs less
+_RIVAL_WEIGHT = 0.6
+_SAME_LANGUAGE = 0.6  # the cosine above which a language of the world is one of the model's own
+
+
+def embed(clips: Sequence[Clip], frontend: WhisperFrontEnd) -> Floats:
+    """[clips, 3 · width]: the middle and top encoder layers' means, and the decoder's last state.
+
+    The middle layer hears sounds and the top one hears words. Adding other layers, standard
+    deviations or the feed-forward units did no better on folds of Common Voice.
+    """
+    rows = []
+    for clip in clips:
+        means, decoder = (clip.evidence[frontend][name] for name in ("means", "decoder"))
+        rows.append(np.concatenate([means[len(means) // 2 - 1], means[-1], decoder[-1]]))
+    return np.array(rows, np.float32)
+
+
+def statistics_of(clips: Sequence[Clip], frontend: WhisperFrontEnd) -> Statistics:
+    weights = np.minimum([clip.seconds / _FULL_WEIGHT for clip in clips], 1)
+    return accumulate(embed(clips, frontend), [clip.language for clip in clips], weights)
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingSystem(System):
+    """`own` tells the languages apart. `among` places them, then their rivals, in the world.
+
+    The world lends its covariance to a small corpus, and its other languages show what
+    `unknown` sounds like. It is needed only for fitting.
+    """
+
+    name: ClassVar[str] = "embedding"
+
+    frontend: WhisperFrontEnd
+    world: World | None = None
+    shrinkage: float = SHRINKAGE
+    variants: tuple[str, ...] = ("short", "crop+telephone")
+    languages: tuple[str, ...] = ()
+    own: Discriminant | None = None
+    among: Discriminant | None = None
+
+    @classmethod
+    def configure(cls, options: Mapping[str, str]) -> Self:
+        known = ("encoder", "world", "shrinkage", "variants")
+        if wrong := set(options) - set(known):
+            raise UsageError(f"embedding has no option {wrong.pop()!r}: it has {', '.join(known)}")
+        frontend = choose_encoder(options.get("encoder", "base"))
+        world = options.get("world", frontend.encoder if frontend.has_built_in else "none")
+        folder = BUILT_IN / world if world == frontend.encoder else Path(world)
+        variants = options.get("variants", ",".join(cls.variants)).replace("none", "").split(",")
+        if wrong := {step for v in variants if v for step in v.split("+")} - set(STEPS):
+            raise UsageError(f"no augmentation {wrong.pop()!r}: choose from {', '.join(STEPS)}")
+        try:
+            shrinkage = float(options.get("shrinkage", SHRINKAGE))
+        except ValueError:
+            shrinkage = 0.0
+        if not 0.001 <= shrinkage <= 1000:
+            raise UsageError("embedding.shrinkage is a number between 0.001 and 1000")
+        known_world = None if world == "none" else read_world(folder)
+        return cls(frontend, known_world, shrinkage, tuple(filter(None, variants)))
+
+    @property
+    def frontends(self) -> tuple[FrontEnd, ...]:
+        return (self.frontend,)
+
+    @property
+    def certain(self) -> float:
+        return 0.75 if self.among else super().certain
+
+    def fit(self, clips: Sequence[Clip]) -> Self:
+        found = statistics_of(clips, self.frontend)
+        if self.world is None:
+            variance = found.covariance.diagonal()
+            scale = np.sqrt(variance + 0.01 * variance.mean() + 1e-9)
+            metric, among = Metric(found.covariance, scale, self.shrinkage), None
+        else:
+            if self.world.means.shape[1] != found.means.shape[1]:
+                raise UsageError("embedding.world was fitted with another encoder")
+            originals = sum(clip.variant is None for clip in clips)
+            metric = self.world.metric(found.covariance, originals, self.shrinkage)
+            means = np.concatenate([found.means, _rivals(self.world, found, metric)])
+            among = metric.discriminant(means, self.world.centre)
+        own = metric.discriminant(found.means, found.means.mean(axis=0))
+        return replace(self, languages=found.languages, own=own, among=among)
+
+    def score(self, clips: Sequence[Clip]) -> Floats:
+        assert self.own, "the system is not fitted"
+        return self.own.score(embed(clips, self.frontend))
+
+    def familiarity(self, clips: Sequence[Clip]) -> Floats:
+        """The best language's score, less part of the best rival's."""
+        if self.among is None:
+            return super().familiarity(clips)
+        scores = self.among.score(embed(clips, self.frontend))
+        own, rivals = np.split(scores, [len(self.languages)], axis=1)
+        return np.asarray(own.max(axis=1) - _RIVAL_WEIGHT * rivals.max(axis=1, initial=0))
+
+    def save(self) -> tuple[dict[str, Any], Arrays]:
+        arrays: Arrays = {}
+        for name, part in (("own", self.own), ("among", self.among)):
+            if part:
+                arrays |= {f"{name}.centre": part.centre, f"{name}.directions": part.directions}
+        return {"encoder": self.frontend.encoder, "languages": self.languages}, arrays
+
+    @classmethod
+    def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        def part(name: str) -> Discriminant:
+            return Discriminant(arrays[f"{name}.centre"], arrays[f"{name}.directions"])
+
+        return cls(
+            WhisperFrontEnd(settings["encoder"]),
+            languages=tuple(settings["languages"]),
+            own=part("own"),
+            among=part("among") if "among.centre" in arrays else None,
+        )
+
+
+def _rivals(world: World, found: Statistics, metric: Metric) -> Floats:
+    """The means of the world's languages that are not the corpus's own, by code or by sound."""
+    theirs = metric.discriminant(world.means, world.centre)
+    reach = theirs.score(found.means)
+    offsets = found.means - world.centre
+    cosines = reach / np.sqrt((metric.solve(offsets) * offsets).sum(axis=1, keepdims=True))
+    codes = {code_of(label) for label in found.languages}
+    others = np.array([language not in codes for language in world.languages])
+    nearest = cosines == cosines.max(axis=1, keepdims=True)
+    # A label that is no language's code may be a dialect or a nickname of its nearest language.
+    unnamed = np.array([code_of(label) is None for label in found.languages])[:, None]
+    same = (cosines > _SAME_LANGUAGE) | (nearest & unnamed)
+    return np.asarray(world.means[others & ~same.any(axis=0)])

@@ -1,0 +1,63 @@
+"""Whisper's own language token as a system."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ulimi.errors import UsageError
+from ulimi.frontends.base import Clip, FrontEnd
+from ulimi.frontends.whisper.encoder import token_languages
+from ulimi.frontends.whisper.frontend import WhisperFrontEnd, choose_encoder
+from ulimi.languages import resolve
+from ulimi.systems.base import System
+from ulimi.units import Arrays, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class WhisperSystem(System):
+    """`tokens` is the logit of each language. Fitting only picks them: nothing is learnt."""
+
+    name: ClassVar[str] = "whisper"
+
+    frontend: WhisperFrontEnd
+    languages: tuple[str, ...] = ()
+    tokens: tuple[int, ...] = ()
+
+    @classmethod
+    def configure(cls, options: Mapping[str, str]) -> Self:
+        if wrong := set(options) - {"encoder"}:
+            raise UsageError(f"whisper has no option {wrong.pop()!r}: it has only encoder")
+        return cls(choose_encoder(options.get("encoder", "base")))
+
+    @property
+    def frontends(self) -> tuple[FrontEnd, ...]:
+        return (self.frontend,)
+
+    @property
+    def pretrained(self) -> tuple[str, ...]:
+        return self.languages
+
+    def among(self, languages: Sequence[str] | None = None) -> Self:
+        """The system for these languages, or for all that Whisper has."""
+        known = token_languages(self.frontend.encoder)
+        labels = tuple(sorted(languages or known))
+        tokens = tuple(known.index(resolve(label, known, "Whisper")) for label in labels)
+        return replace(self, languages=labels, tokens=tokens)
+
+    def fit(self, clips: Sequence[Clip]) -> Self:
+        return self.among(list({clip.language for clip in clips}))
+
+    def score(self, clips: Sequence[Clip]) -> Floats:
+        logits = np.array([clip.evidence[self.frontend]["logits"] for clip in clips], float)
+        return logits[:, self.tokens]
+
+    def save(self) -> tuple[dict[str, Any], Arrays]:
+        settings = {"encoder": self.frontend.encoder, "languages": self.languages}
+        return settings, {"tokens": np.array(self.tokens)}
+
+    @classmethod
+    def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        frontend = WhisperFrontEnd(settings["encoder"])
+        return cls(frontend, tuple(settings["languages"]), tuple(arrays["tokens"].tolist()))

@@ -1,0 +1,1 @@
+"""Fitting and recalibrating models on labelled speech."""
