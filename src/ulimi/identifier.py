@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from ulimi.audio.decode import each_channel
 from ulimi.audio.excerpt import Excerpt
 from ulimi.audio.inputs import AudioInput, as_excerpt, expand_folders
+from ulimi.corpus.paths import FOLDER_LATTICE_SUFFIXES, is_lattice
 from ulimi.errors import InputError
 from ulimi.folder import write_model
 from ulimi.frontends.base import Clip
@@ -79,7 +81,9 @@ class Identifier:
         """Results in order, computed in parallel. A bad input gives a result with its error."""
         if isinstance(inputs, str | os.PathLike):
             inputs = [inputs]
-        excerpts = [as_excerpt(audio, sample_rate, track) for audio in expand_folders(inputs)]
+        # A folder with no recordings is left as it is, and may hold lattices.
+        inputs = expand_folders(expand_folders(inputs), FOLDER_LATTICE_SUFFIXES)
+        excerpts = [e for audio in inputs for e in _entries(as_excerpt(audio, sample_rate, track))]
         frontends = self.model.frontends
         cores = count_cores(self.jobs)
         # Whole recordings side by side use the cores better than one recording spread over them.
@@ -146,6 +150,17 @@ class Identifier:
                 return [self._identify(one, threads) for one in channels]
         except InputError as error:
             return [Result(excerpt.name, "error", key=excerpt.key, error=str(error))]
+
+
+def _entries(excerpt: Excerpt) -> list[Excerpt]:
+    """One excerpt for each entry of an archive. A fault in it is reported when it is heard."""
+    if isinstance(excerpt.source, Path) and is_lattice(excerpt.source):
+        from ulimi.frontends.lattice_files import open_lattices
+
+        with suppress(InputError):
+            if len(keys := open_lattices(excerpt.source)) > 1:
+                return [replace(excerpt, key=key) for key in keys]
+    return [excerpt]
 
 
 def _choose(

@@ -61,7 +61,7 @@ def accuracy(system):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_the_order_of_tokens_is_learnt_and_unigrams_cannot_see_it(name):
     assert accuracy(fitted(name)) == 1
-    assert accuracy(fitted(name, order="1")) < 0.6
+    assert accuracy(fitted(name, order="1", tokenizers="phones")) < 0.6
 
 
 @pytest.mark.parametrize("name", ["word-svm", "phone-svm"])
@@ -221,3 +221,14 @@ def test_stt_likelihood_raises_only_the_recognizers_language():
     assert loaded.score(clips).tolist() == [[0, 1, 0], [0, -1, 0], [0, -1, 0], [0, 0, 0]]
     with pytest.raises(UsageError, match=r"stt-likelihood\.language"):
         system.fit(clips[1:])
+
+
+def test_files_given_to_a_model_of_audio_get_one_warning(caplog):
+    system = type(fitted("prlm")).load(*fitted("prlm").save())
+    clips = walks(system, 1, seed=2)
+    system.score(clips)
+    assert not caplog.records
+    clips[0].evidence[system.frontends[0]]["from_file"] = np.array([True])
+    system.score(clips)
+    system.score(clips)
+    assert caplog.text.count("prlm was trained on audio and is given lattice files") == 1

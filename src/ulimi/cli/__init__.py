@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import ulimi
-from ulimi.cli import evaluate, identify, languages, train
+from ulimi.cli import evaluate, explain, identify, languages, lattice, train
 from ulimi.errors import UlimiError, UsageError
 from ulimi.escaping import printable
 
@@ -24,6 +24,8 @@ app.command()(languages.languages)
 app.command()(train.train)
 app.command()(train.calibrate)
 app.command()(evaluate.evaluate)
+app.command()(explain.explain)
+app.add_typer(lattice.app, name="lattice")
 
 
 def _print_version(asked: bool) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ulimi.audio.files import AUDIO_SUFFIXES, find_files
 from ulimi.corpus.paths import (
     ALL_SPLIT_NAMES,
-    LATTICE_SUFFIXES,
+    FOLDER_LATTICE_SUFFIXES,
     Split,
     best_split_name,
     visible,
@@ -16,7 +16,7 @@ from ulimi.corpus.utterance import Utterance
 from ulimi.errors import CorpusError
 
 _SPEAKER = re.compile(r"(speaker|spkr?|talker|voice|reader)([\W_]+\w.*|\d.*|[a-rt-z])|id\d+", re.I)
-_SUFFIXES = AUDIO_SUFFIXES | LATTICE_SUFFIXES | {f"{suffix}.gz" for suffix in LATTICE_SUFFIXES}
+_SUFFIXES = AUDIO_SUFFIXES | FOLDER_LATTICE_SUFFIXES
 _AUDIO_FOLDERS = ("audio", "clips", "wav", "wavs", "recordings")
 
 

@@ -14,6 +14,7 @@ SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
 """What corpora call each split, the best choice first."""
 ALL_SPLIT_NAMES = frozenset(name for names in SPLIT_NAMES.values() for name in names)
 LATTICE_SUFFIXES = frozenset({".slf", ".lat", ".ark", ".ctm", ".tok"})
+FOLDER_LATTICE_SUFFIXES = LATTICE_SUFFIXES | {f"{suffix}.gz" for suffix in LATTICE_SUFFIXES}
 TOKEN_SUFFIXES = frozenset({".tok", ".trn", ".txt", ".text"})
 """Strings of tokens. In a folder, all but `.tok` are more likely notes or reference texts."""
 

@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ulimi.audio.files import content_hash
 from ulimi.errors import ModelError
 from ulimi.frontends.tokenizer import Tokenizer
 from ulimi.lattice.graph import NULL, Lattice
-from ulimi.lattice.scales import Scales
 from ulimi.units import SAMPLE_RATE, Floats, Seconds
 
 _SHORTEST = SAMPLE_RATE // 10  # samples, below which a model's convolutions may give no frame
@@ -26,8 +25,6 @@ class CtcTokens(Tokenizer):
 
     model: str = "facebook/wav2vec2-base-960h"
     width: int = 8
-
-    counting: ClassVar[Scales] = Scales(alpha=1 / 3)
 
     @property
     def key(self) -> str:

@@ -10,7 +10,7 @@ from ulimi.errors import LatticeError, UsageError
 from ulimi.frontends.base import FrontEnd
 from ulimi.frontends.ctc import CtcTokens
 from ulimi.frontends.prosody import MARKS, Contours
-from ulimi.frontends.sphinx import SphinxPhones, SphinxWords
+from ulimi.frontends.sphinx import SphinxPhones, SphinxWords, sounds
 from ulimi.frontends.tokenizer import Tokenizer
 from ulimi.lattice.counts import Counts, expected_counts
 from ulimi.lattice.graph import Lattice
@@ -21,20 +21,21 @@ from ulimi.units import Arrays
 if TYPE_CHECKING:
     from ulimi.frontends.recording import Recording
 
-_SPHINX = re.compile(r"(words|phones)(?:@(\d+(?:\.\d+)?))?")
+_SPHINX = re.compile(r"(words|sounds|phones)(?:@(\d+(?:\.\d+)?))?")
 _NOTHING = Counts(("",), np.zeros((0, 1), np.int32), np.zeros(0))
 
 
 @dataclass(frozen=True)
 class Stream:
-    """A tokenizer, and the marks of prosody that its tokens are given."""
+    """A tokenizer, and what is made of its tokens: their sounds, or marks of prosody."""
 
     tokenizer: Tokenizer
     marks: tuple[str, ...] = ()
+    spelt: bool = False
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """`words`, `phones`, either with `@WARP`, `ctc` or `ctc:MODEL`; then any `+MARK`."""
+        """`words`, `sounds` or `phones`, with any `@WARP`, or `ctc[:MODEL]`; then any `+MARK`."""
         base, marks = name, set()
         while "+" in base and base.rpartition("+")[2].lower() in MARKS:
             base, _, mark = base.rpartition("+")
@@ -44,20 +45,30 @@ class Stream:
         if kind.lower() == "ctc":
             tokenizer = CtcTokens(model) if model else CtcTokens()
         elif (sphinx := _SPHINX.fullmatch(base.lower())) and 0.7 <= float(sphinx[2] or 1) <= 1.4:
-            tokenizer = (SphinxWords if sphinx[1] == "words" else SphinxPhones)(
+            tokenizer = (SphinxPhones if sphinx[1] == "phones" else SphinxWords)(
                 float(sphinx[2] or 1)
             )
         else:
             raise UsageError(
-                f"unknown tokenizer {name!r}: choose words, phones, either with a warp from @0.7 "
-                f"to @1.4, ctc or ctc:MODEL, and add any of +{', +'.join(MARKS)}"
+                f"unknown tokenizer {name!r}: choose words, sounds or phones, with a warp from "
+                f"@0.7 to @1.4 or none, or ctc or ctc:MODEL, and add any of +{', +'.join(MARKS)}"
             )
-        return cls(tokenizer, tuple(mark for mark in MARKS if mark in marks))
+        spelt = base.lower().startswith("sounds")
+        if spelt and marks:
+            raise UsageError(f"{name!r}: sounds have no times of their own, so they take no marks")
+        return cls(tokenizer, tuple(mark for mark in MARKS if mark in marks), spelt)
+
+    def order_for(self, order: int) -> int:
+        """Marks make more kinds of token and sounds fewer, so n-grams grow rare sooner or later."""
+        return max(1, order - bool(self.marks) + self.spelt)
 
 
 @dataclass(frozen=True)
 class NgramCounts(FrontEnd):
-    """Expected counts up to `order` under `scales`, or with `best` those of the best path."""
+    """Expected counts up to `order` under `scales`, or with `best` those of the best path.
+
+    Beside the arrays of `Counts`, `from_file` says whether a lattice file stood in for audio.
+    """
 
     stream: Stream
     order: int
@@ -77,13 +88,15 @@ class NgramCounts(FrontEnd):
 
     def hear(self, recording: "Recording") -> list[Arrays]:
         lattices, marks = self.stream.tokenizer.lattices(recording), self.stream.marks
-        if marks and recording.is_lattice:
-            # Marks come from the audio, so a lattice file adds nothing to their streams.
-            return [_NOTHING.to_arrays() for _ in lattices]
+        origin = {"from_file": np.array([recording.is_lattice])}
+        if recording.is_lattice and (marks or self.stream.spelt):
+            # These need the audio or our own dictionary, so a lattice file adds nothing to them.
+            return [_NOTHING.to_arrays() | origin for _ in lattices]
         contours = recording.evidence(Contours()) if marks else [{} for _ in lattices]
         try:
             return [
-                self._count(*window).to_arrays() for window in zip(lattices, contours, strict=True)
+                self._count(*window).to_arrays() | origin
+                for window in zip(lattices, contours, strict=True)
             ]
         except LatticeError as error:
             raise LatticeError(f"{recording.excerpt.name}: {error}") from error
@@ -91,6 +104,8 @@ class NgramCounts(FrontEnd):
     def _count(self, lattice: Lattice, contours: Arrays) -> Counts:
         if self.best:
             lattice = best_path(lattice, self.scales)
+        if self.stream.spelt:
+            lattice = sounds(lattice)
         for mark in self.stream.marks if len(lattice.times) else ():
             lattice = MARKS[mark](lattice, contours)
         spell = str.lower if self.fold_case else str

@@ -15,6 +15,8 @@ class Voice(FrontEnd):
     """The mean log spectrum of the loud frames (the voice) and of the quiet ones (the room)."""
 
     def hear(self, recording: Recording) -> list[Arrays]:
+        if recording.is_lattice:
+            return [{} for _ in recording.lattices]
         return [{"print": _print(window)} for window in recording.windows]
 
 

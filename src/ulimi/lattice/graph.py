@@ -91,7 +91,7 @@ class Lattice:
         self,
         source: Sequence[int] | Ints,
         target: Sequence[int] | Ints,
-        label: int = NULL,
+        label: int | Ints = NULL,
     ) -> Self:
         """With more arcs, which cost nothing. `connected` must follow."""
         zeros = np.zeros(len(source))

@@ -1,9 +1,11 @@
 """What the n-gram systems share: their options, their storage, and saying why."""
 
 import copy
+import logging
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -14,6 +16,8 @@ from ulimi.systems.phonotactic.inventory import Vocabulary
 from ulimi.systems.phonotactic.options import apply_options, as_options
 from ulimi.systems.phonotactic.settings import Counting
 from ulimi.units import Arrays, Floats, Ints
+
+_log = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings", bound=Counting)
 
@@ -45,6 +49,7 @@ class NgramSystem(System, Generic[Settings]):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.streams = settings.frontends()
+        self._origins: set[str] = set()
 
     @classmethod
     def configure(cls, options: Mapping[str, str]) -> Self:
@@ -58,17 +63,24 @@ class NgramSystem(System, Generic[Settings]):
         fitted = copy.copy(self)
         languages, classes = np.unique([clip.language for clip in clips], return_inverse=True)
         fitted.languages = tuple(languages.tolist())
+        fitted._origins = self._origins_of(clips)
         fitted._learn(clips, classes)
         return fitted
 
     def score(self, clips: Sequence[Clip]) -> Floats:
         """Log likelihood ratios of each language to the mean of all (the paper's section 4.1)."""
+        for origin in self._origins_of(clips) - self._origins:
+            _warn_once(self.name, min(self._origins), origin)
         scores = np.zeros((len(clips), len(self.languages))) + self._offsets()
         for row, clip in zip(scores, clips, strict=True):
             row += sum(terms.scores.sum(axis=0) for terms in self._terms(clip))
         total = np.logaddexp.reduce(scores, axis=1, keepdims=True)
         ratios: Floats = scores - total + np.log(len(self.languages))
         return ratios
+
+    def _origins_of(self, clips: Sequence[Clip]) -> set[str]:
+        counts = self.frontends[0]
+        return {"lattice files" if c.evidence[counts].get("from_file") else "audio" for c in clips}
 
     def typical_of(self, language: str, top: int) -> list[Reason]:
         """The n-grams that weigh most for a language."""
@@ -96,12 +108,20 @@ class NgramSystem(System, Generic[Settings]):
             for index, stream in enumerate(self._parameters())
             for name, array in stream.items()
         }
-        return {"options": as_options(self.settings), "languages": list(self.languages)}, arrays
+        settings = {
+            "options": as_options(self.settings),
+            "languages": list(self.languages),
+            "trained_on": sorted(self._origins),
+        }
+        return settings, arrays
 
     @classmethod
     def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
         system = cls.configure(settings["options"])
-        system.languages = tuple(settings["languages"])
+        system.languages, system._origins = (
+            tuple(settings["languages"]),
+            set(settings["trained_on"]),
+        )
         streams: list[Arrays] = [{} for _ in system.streams]
         for label, array in arrays.items():
             index, _, name = label.partition("/")
@@ -131,3 +151,14 @@ class NgramSystem(System, Generic[Settings]):
     @abstractmethod
     def _restore(self, streams: list[Arrays]) -> None:
         """The inverse of `_parameters`."""
+
+
+@cache
+def _warn_once(system: str, trained_on: str, given: str) -> None:
+    _log.warning(
+        "%s was trained on %s and is given %s. Its answers hold only if the same recognizer made "
+        "the tokens of both.",
+        system,
+        trained_on,
+        given,
+    )

@@ -21,7 +21,7 @@ class Counting:
     beta: float | None = None
     gamma: float | None = None
     paths: Literal["all", "best"] = "all"
-    floor: float = 1e-4
+    floor: float = 1e-3
     fold_case: bool = False
     min_clips: int = 1
     max_ngrams: int = 2_000_000
@@ -49,8 +49,7 @@ class Counting:
             tokenizer.decoding if best else tokenizer.counting,
             **{name: value for name, value in given.items() if value is not None},
         )
-        # Marks make more kinds of token, so their n-grams are as rare one order sooner.
-        order = max(1, self.order - bool(stream.marks))
+        order = stream.order_for(self.order)
         return NgramCounts(stream, order, scales, best, self.floor, self.fold_case)
 
 
@@ -64,7 +63,7 @@ class SvmSettings(Counting):
     power: float = 0.5
     normalise: bool = True
     balance: bool = True
-    c: float = 3.0
+    c: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

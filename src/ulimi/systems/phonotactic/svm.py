@@ -101,7 +101,7 @@ def _balanced(clips: Sequence[Clip], classes: Ints) -> Floats:
 class WordSvm(NgramSvm):
     name = "word-svm"
     presets: ClassVar[Mapping[str, SvmSettings]] = {
-        "default": SvmSettings("words", order=2, fold_case=True, min_clips=2),
+        "default": SvmSettings("words,sounds", order=2, fold_case=True, min_clips=2, squash="log"),
         "paper": replace(_PAPER, tokenizers="words", order=2, fold_case=True, squash="log"),
     }
 
