@@ -22,7 +22,7 @@ from ulimi.lattice.scales import Scales
 from ulimi.lattice.tokens import BEGIN, END, is_filler, pack_words, unpack_words
 from ulimi.units import Arrays, Floats, Ints
 
-MAX_NGRAMS = 20_000_000
+MAX_NGRAMS = 30_000_000
 """Distinct n-grams in one lattice."""
 
 MAX_HISTORIES = 100_000_000
@@ -160,12 +160,12 @@ def _count(
             if size > max_ngrams or top > max_histories:
                 return trie[:0], counts[:0]
             while size + held * order > len(trie):
-                trie, counts = _doubled(trie), _doubled(counts)
-                batch, batch_mass = _doubled(batch), _doubled(batch_mass)
-                in_pool, in_batch = _doubled(in_pool), _doubled(in_batch)
+                trie, counts = _doubled(trie, size), _doubled(counts, size)
+                batch, batch_mass = _doubled(batch, held), _doubled(batch_mass, held)
+                in_pool, in_batch = _doubled(in_pool, size), _doubled(in_batch, 0)
                 table = _hash_table(trie, size)
             while top + held > len(pool):
-                pool, pool_mass = _doubled(pool), _doubled(pool_mass)
+                pool, pool_mass = _doubled(pool, top), _doubled(pool_mass, top)
             if word != NULL:
                 size = _hear(word, batch, batch_mass, held, trie, counts, table, size, order, floor)
             for at in range(held):
@@ -191,7 +191,7 @@ def _word_of_all_leaving_arcs(source: Ints, label: Ints, nodes: int) -> Ints:
 def _add(
     histories: Ints, masses: Floats, where: Ints, base: int, top: int, history: int, mass: float
 ) -> int:
-    """Add to the set at `base:top`, and return its new top."""
+    """Add to the set at `base:top`, and return its new top. `where` may hold any old value."""
     at = where[history]
     if base <= at < top and histories[at] == history:
         masses[at] += mass
@@ -225,6 +225,7 @@ def _hear(
                 table[slot] = size
                 trie[size, _PREFIX], trie[size, _WORD] = prefix, word
                 trie[size, _LENGTH] = trie[prefix, _LENGTH] + 1
+                trie[size, _SUFFIX], counts[size] = 0, 0.0
                 size += 1
             if longer:
                 trie[longer, _SUFFIX] = table[slot]
@@ -259,9 +260,10 @@ def _hash_table(trie: Ints, size: int) -> Ints:
 
 
 @compiled
-def _doubled(array: NDArray[Any]) -> NDArray[Any]:
-    grown = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
-    old, new = array.reshape(-1), grown.reshape(-1)
+def _doubled(array: NDArray[Any], used: int) -> NDArray[Any]:
+    """Rows past `used` are left unwritten, so they take no memory until they are needed."""
+    grown = np.empty((2 * len(array), *array.shape[1:]), array.dtype)
+    old, new = array[:used].reshape(-1), grown.reshape(-1)
     for at in range(len(old)):
         new[at] = old[at]
     return grown

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _FILLER = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 17)
 def is_filler(label: str) -> bool:
     """Whether n-grams pass over this label: silence, noise, or the mark of a sentence's edge."""
     return _FILLER.fullmatch(label) is not None

@@ -32,7 +32,7 @@ class Fields:
         """
         if len(source.data) > MAX_LATTICE_BYTES:
             raise source.error_at(0, f"a lattice may have at most {MAX_LATTICE_BYTES:,} bytes")
-        starts, ends, lines = _scan(np.frombuffer(source.data, np.uint8), quoted)
+        starts, ends, lines = _scan(source.array, quoted)
         return cls(source, starts, ends), lines
 
     def __len__(self) -> int:
@@ -40,10 +40,6 @@ class Fields:
 
     def __getitem__(self, which: Ints | Bools | slice) -> Self:
         return type(self)(self.source, self.starts[which], self.ends[which])
-
-    @property
-    def _bytes(self) -> Ints:
-        return np.frombuffer(self.source.data, np.uint8)
 
     def error(self, index: int, cause: str) -> LatticeError:
         return self.source.error_at(int(self.starts[index]), cause)
@@ -62,16 +58,18 @@ class Fields:
 
     def partition(self, separator: str) -> tuple[Self, Self]:
         """What comes before and after the first separator. Without one, nothing comes after."""
-        at = _find(self._bytes, self.starts, self.ends, ord(separator))
+        at = _find(self.source.array, self.starts, self.ends, ord(separator))
         kind, after = type(self), np.minimum(at + 1, self.ends)
         return kind(self.source, self.starts, at), kind(self.source, after, self.ends)
 
     def count(self, character: str) -> Ints:
-        found = np.flatnonzero(self._bytes == ord(character))
+        found = np.flatnonzero(self.source.array == ord(character))
         return np.searchsorted(found, self.ends) - np.searchsorted(found, self.starts)
 
     def numbers(self) -> Floats:
-        values = _parse_numbers(self._bytes, self.starts, self.ends)
+        values = _parse_numbers(self.source.array, self.starts, self.ends)
+        if not np.isnan(values.sum()):
+            return values
         # Infinities, long exponents and mistakes are rare, so Python can have them.
         for index in np.flatnonzero(np.isnan(values)).tolist():
             try:
@@ -82,14 +80,13 @@ class Fields:
         return values
 
     def integers(self) -> Ints:
-        values = self.numbers()
-        whole = (values >= 0) & (values < 2**31) & (values == np.floor(values))
-        self.require(whole, "{} is not a whole number from 0 to 2147483647")
-        return values.astype(np.int32)
+        values = _parse_integers(self.source.array, self.starts, self.ends)
+        self.require(values >= 0, "{} is not a whole number from 0 to 2147483647")
+        return values
 
     def distinct(self) -> tuple[Ints, Self]:
         """For each field the number of its text, and the first field with each text."""
-        numbers, firsts = _intern(self._bytes, self.starts, self.ends)
+        numbers, firsts = _intern(self.source.array, self.starts, self.ends)
         return numbers, self[firsts]
 
     def texts(self) -> list[str]:
@@ -175,6 +172,16 @@ def _sign(data: Ints, at: int, end: int) -> tuple[int, float]:
     if at < end and (data[at] == _MINUS or data[at] == _PLUS):
         return at + 1, -1.0 if data[at] == _MINUS else 1.0
     return at, 1.0
+
+
+@compiled
+def _parse_integers(data: Ints, starts: Ints, ends: Ints) -> Ints:
+    """Anything but digits that fit 31 bits is −1."""
+    values = np.empty(len(starts), np.int32)
+    for index in range(len(starts)):
+        at, value = _digits(data, int(starts[index]), ends[index], 0.0)
+        values[index] = int(value) if starts[index] < at == ends[index] and value < 2**31 else -1
+    return values
 
 
 @compiled

@@ -4,10 +4,14 @@ import codecs
 import gzip
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from ulimi.errors import LatticeError
+from ulimi.units import Ints
 
 MAX_FILE_BYTES = 2 << 30
 """Of one file, once it is decompressed."""
@@ -44,6 +48,10 @@ class Source:
         if size > MAX_FILE_BYTES:
             raise LatticeError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
         return cls(str(path), b"".join(pieces).removeprefix(codecs.BOM_UTF8))
+
+    @cached_property
+    def array(self) -> Ints:
+        return np.frombuffer(self.data, np.uint8)
 
     def error(self, line: int, cause: str) -> LatticeError:
         return LatticeError(f"{self.name}, line {line}: {cause}")

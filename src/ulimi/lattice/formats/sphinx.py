@@ -20,7 +20,7 @@ def read_sphinx(source: Source) -> Lattice:
     fields, bounds = Fields.scan(source)
     first, widths = bounds[:-1], np.diff(bounds)
     heads = fields[first]
-    initials = np.frombuffer(source.data, np.uint8)[heads.starts]
+    initials = source.array[heads.starts]
     sections = {heads.text(int(line)).lower(): line for line in np.flatnonzero(initials > ord("9"))}
     for name in ("nodes", "initial", "final", "edges", "end"):
         if name not in sections:
