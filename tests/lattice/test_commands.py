@@ -1,5 +1,7 @@
 import json
+import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,3 +115,22 @@ def test_lattices_stand_in_for_audio_from_training_to_explaining(ulimi, tmp_path
         for language, _, _, ngram, _ in (row.split("\t") for row in rows):
             assert language == "zu"
             assert set(ngram.split()) & set(WORDS["zu"])
+
+
+def test_the_recipe_runs_on_a_corpus_of_lattices(tmp_path, monkeypatch, capsys):
+    write_corpus(tmp_path, "train", seed=0)
+    write_corpus(tmp_path, "test", seed=1)
+    monkeypatch.chdir(tmp_path)
+    recipe = runpy.run_path(Path(__file__).parents[2] / "recipes/word_lattices.py")
+    options = ["--tables", "2", "3", "4", "--jobs", "1", "--det", "det.svg"]
+    monkeypatch.setattr(sys, "argv", ["recipe", "train.tsv", "test.tsv", *options])
+    recipe["main"]()
+    out = capsys.readouterr().out
+    assert "| word-svm + phone-svm | 0.0 | 0.0 |" in out
+    assert out.count("| α ") == 7
+    assert (tmp_path / "det.svg").exists()
+
+    monkeypatch.setattr(sys, "argv", ["recipe", "train.tsv", "train.tsv"])
+    with pytest.raises(SystemExit):
+        recipe["main"]()
+    assert "share speakers or recordings" in capsys.readouterr().err

@@ -69,8 +69,8 @@ def test_a_floor_keeps_unigrams_exact_and_never_adds_to_a_count(graph, floor):
 
 
 def test_words_with_one_spelling_are_counted_together():
-    counts = expected_counts(Lattice.chain(["OK", "ok"]), 1, Scales(), spell=str.lower)
-    assert counts.named() == {"<s>": 1, "ok": 2, "</s>": 1}
+    counts = expected_counts(Lattice.chain(["OKÉ", "oke\u0301"]), 1, Scales(), spell=str.lower)
+    assert counts.named() == {"<s>": 1, "oké": 2, "</s>": 1}
 
 
 def test_an_order_longer_than_any_path_is_harmless():

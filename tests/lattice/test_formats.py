@@ -292,7 +292,12 @@ def test_damage_gives_a_lattice_or_an_error_and_never_a_crash(save, sample):
                 assert expected_counts(lattice, 2, Scales()).named()["</s>"] == pytest.approx(1)
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 1 << 20)
+def test_numbered_tokens_are_not_taken_for_a_kaldi_archive(save):
+    assert spoken_words(read_lattice(save("a.tok", "7\n0 1 2\n"), key="2")) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_TRANSCRIPT_BYTES"])
+def test_a_file_that_unpacks_past_a_limit_is_refused(save, monkeypatch, limit):
+    monkeypatch.setattr(sources, limit, 1 << 20)
     with pytest.raises(LatticeError, match="larger than the limit of 1,048,576 bytes"):
-        read_lattice(save("a.slf.gz", gzip.compress(bytes(1 << 23))))
+        read_lattice(save("a.tok.gz", gzip.compress(b"a " * (1 << 21))))

@@ -29,3 +29,11 @@ def test_words_stay_text(tmp_path):
 def test_an_unknown_kind_of_picture_is_refused(tmp_path):
     with pytest.raises(UsageError, match=r"\.svg"):
         draw(Lattice.chain([]), Scales(), tmp_path / "a.doc")
+
+
+def test_letters_that_the_font_lacks_get_one_message(tmp_path, caplog, recwarn):
+    for name in ("a.svg", "a.png"):
+        draw(Lattice.chain(["食", "左"]), Scales(), tmp_path / name)
+    assert "食" in texts(tmp_path / "a.svg")
+    assert [record.args for record in caplog.records] == [(tmp_path / "a.png",)]
+    assert not recwarn

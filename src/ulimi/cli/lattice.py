@@ -56,7 +56,7 @@ def counts(
     scales, total = Scales(alpha, beta, gamma), Counter[str]()
     for _, lattice in _lattices(file, words, key):
         try:
-            total.update(expected_counts(lattice, order, scales).named())
+            total.update(expected_counts(lattice, order, scales, spell=printable).named())
         except LatticeError as error:
             raise LatticeError(f"{file}: {error}") from error
     sys.stdout.write("".join([f"{gram}\t{total[gram]:.9g}\n" for gram in sorted(total)]))

@@ -10,6 +10,7 @@ of n − 1 words. A word arc adds that mass to the n-gram of history and word; a
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,13 +77,13 @@ def expected_counts(
 
     With a `floor`, a history whose probability at an arc is below it is forgotten there, and
     counts below it are left out: much less work on a dense lattice, and no longer exact.
-    Words that `spell` maps to the same text are counted as one.
+    Words that `spell` maps to the same text, however its accents are composed, are counted as one.
     """
     if order < 1:
         raise UsageError(f"the order must be 1 or more, not {order}")
     index = {"": 0, BEGIN: _BEGIN, END: _END}
     numbers = [
-        NULL if is_filler(word) else index.setdefault(spell(word), len(index))
+        NULL if is_filler(word) else index.setdefault(normalize("NFC", spell(word)), len(index))
         for word in lattice.words
     ]
     label = np.array([*numbers, NULL], np.int32)[lattice.label]

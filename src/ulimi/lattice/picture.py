@@ -1,5 +1,7 @@
 """A picture of a lattice's likeliest arcs."""
 
+import logging
+import warnings
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +14,8 @@ from ulimi.errors import LatticeError, UsageError
 from ulimi.lattice.graph import Lattice
 from ulimi.lattice.paths import best_path, longest, posteriors
 from ulimi.lattice.scales import Scales
+
+_log = logging.getLogger(__name__)
 
 _FORMATS = (".svg", ".png", ".pdf")
 _LETTER = 0.075  # inches
@@ -59,12 +63,19 @@ def draw(lattice: Lattice, scales: Scales, path: Path, words: int = 60) -> None:
     axes.set(yticks=[0], yticklabels=["best path"], xlabel="seconds" if timed else "words")
     axes.invert_yaxis()
     axes.spines[["left", "right", "top"]].set_visible(False)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    # Left as text in SVG, the words are drawn by the viewer's fonts, which know more scripts.
+    as_text = matplotlib.rc_context({"svg.fonttype": "none"})
     try:
-        # Left as text, the words are drawn by the viewer's fonts, which know more scripts.
-        with matplotlib.rc_context({"svg.fonttype": "none"}):
+        with as_text, warnings.catch_warnings(record=True, action="always") as raised:
             figure.savefig(path)
     except OSError as error:
         raise LatticeError(f"{path}: {error.strerror}") from None
+    if path.suffix.lower() != ".svg" and any("Glyph" in str(w.message) for w in raised or ()):
+        _log.warning("%s: the font lacks some letters; an .svg picture will show them.", path)
 
 
 def _bars(lattice: Lattice) -> list[_Bar]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from ulimi.corpus.paths import TOKEN_SUFFIXES, inner_suffix
+from ulimi.corpus.paths import inner_suffix
 from ulimi.errors import LatticeError
 from ulimi.lattice.formats import kaldi, kaldi_binary, transcripts
 from ulimi.lattice.formats.entry import Entry
@@ -15,6 +15,7 @@ from ulimi.lattice.formats.source import Source
 from ulimi.lattice.formats.sphinx import read_sphinx
 from ulimi.lattice.graph import Lattice
 
+_KEYS: dict[str, transcripts.KeyPlace] = {".tok": "none", ".text": "first", ".trn": "last"}
 _COMMENTS = rb"(?:\s*+(?:#|;;)[^\n]*+)*+\s*+"
 _SLF = re.compile(_COMMENTS + rb"[A-Za-z]+=")
 _SPHINX = re.compile(_COMMENTS + rb"frames[ \t]+\d+[ \t\r]*\n", re.IGNORECASE)
@@ -88,17 +89,17 @@ def _find_entries(path: Path, words: Path | None) -> Iterable[Entry]:
         return []
     if b"\0" in head:
         raise source.error_at(head.index(b"\0"), "neither UTF-8 text nor a Kaldi lattice archive")
+    if suffix in _KEYS:  # Tokens can look like anything, so a suffix that means them settles it.
+        return transcripts.token_entries(source, _KEYS[suffix])
     if _SLF.match(head):
         return [Entry(name, "line 1", partial(read_slf, source))]
     if _SPHINX.match(head):
         return [Entry(name, "line 1", partial(read_sphinx, source))]
     if suffix == ".ctm" or _CTM.match(head):
         return transcripts.ctm_entries(source)
-    if suffix in (".text", ".trn"):
-        return transcripts.token_entries(source, "first" if suffix == ".text" else "last")
     if suffix == ".ark" or _KALDI.match(head):
         return kaldi.text_entries(source, _word_table(path, words))
-    if suffix in TOKEN_SUFFIXES:
+    if suffix == ".txt":
         return transcripts.token_entries(source, "none")
     raise source.error(
         1, "not an SLF, Sphinx, Kaldi or CTM file (a file of plain tokens ends in .txt or .tok)"

@@ -19,6 +19,9 @@ MAX_FILE_BYTES = 2 << 30
 MAX_LATTICE_BYTES = 512 << 20
 """Of one lattice's text, which is some ten million arcs."""
 
+MAX_TRANSCRIPT_BYTES = 256 << 20
+"""Of a CTM, token or word table file, which is some 600 hours of words."""
+
 MAX_ARCS = 10_000_000
 
 
@@ -64,6 +67,8 @@ class Source:
 
     def lines(self) -> list[tuple[int, str]]:
         """The lines that are not blank, stripped, each with its number."""
+        if len(self.data) > MAX_TRANSCRIPT_BYTES:
+            raise self.error(1, f"larger than the limit of {MAX_TRANSCRIPT_BYTES:,} bytes")
         if b"\0" in self.data:
             raise self.error_at(self.data.index(b"\0"), "not UTF-8 text")
         try:

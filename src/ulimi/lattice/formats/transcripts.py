@@ -14,6 +14,8 @@ from ulimi.lattice.formats.source import Source
 from ulimi.lattice.graph import NULL, Lattice
 from ulimi.units import Seconds
 
+KeyPlace = Literal["first", "last", "none"]
+
 _TRN = re.compile(r"(.*)\(([^()]+)\)")
 
 
@@ -27,7 +29,7 @@ _Slot = list[list[_Word]]
 """The alternatives at one place in a transcript. Most places have one, of one word."""
 
 
-def token_entries(source: Source, keys: Literal["first", "last", "none"]) -> Iterator[Entry]:
+def token_entries(source: Source, keys: KeyPlace) -> Iterator[Entry]:
     """An entry for each line. Its key is first (Kaldi), last in brackets (NIST), or absent."""
     for number, line in source.lines():
         key, tokens = str(number), line.split()
