@@ -2,18 +2,19 @@
 
     python recipes/builtin.py COMMON_VOICE FLEURS --size base --out src/ulimi/models/base
 
-Every choice is made on folds of these two corpora. Besides plain folds, each fold takes some
+Everything is fitted on these two corpora, by folds. Besides plain folds, each fold takes some
 languages' speech away, to learn how far to trust the back end where it has heard little or
 nothing. `--without` leaves languages out of everything, to measure learning them afresh.
 """
 
 import argparse
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
+import torch
+from langcodes import Language
 
 from ulimi.corpus.selection import names_of, select
 from ulimi.folder import write_model
@@ -23,20 +24,27 @@ from ulimi.frontends.whisper.encoder import token_languages
 from ulimi.frontends.whisper.frontend import WhisperFrontEnd
 from ulimi.languages import code_of
 from ulimi.provenance import Provenance
-from ulimi.scoring.fusion import log_softmax
-from ulimi.systems.builtin import CUES, KINDS, BuiltInSystem
+from ulimi.systems.builtin import CUES, KINDS, WHISPER, BuiltInSystem
 from ulimi.systems.discriminant import Discriminant, Metric
 from ulimi.systems.embedding import EmbeddingSystem, statistics_of
+from ulimi.systems.referee import Referee
 from ulimi.systems.world import FILE, World
 from ulimi.training.train import calibrated
 from ulimi.training.validation import HeldOut, fold_clips, score_held_out
 
 FOLDS = 5
-SHRINKAGE = 0.4  # less than a user's corpus needs, since there is far more speech here
+SHRINKAGE = 0.6  # less than a user's corpus needs, since there is far more speech here
 THRESHOLD = 0.005  # few people speak none of the built-in languages, so `unknown` should be rare
-ACCENT_COST = 0.003  # the accuracy on Common Voice that may be spent on accented English
 
-# What each kind of trial weighs when the cues' weights are fitted.
+# Languages are not equally likely in real traffic, and a back end that has heard few accents takes
+# one for the speaker's first language. These are set, not fitted: see docs/built-in-model.md.
+WIDELY_SPOKEN = 5
+ENGLISH = 10
+
+MORE_VARIANTS = ("telephone", "crop+noise", "speed")  # of Common Voice, for the default model
+UNITS, STEPS, BATCH = 24, 3000, 128
+
+# What each kind of trial weighs when the referee is fitted.
 PLAIN = "Common Voice, by speaker"
 FLEURS_SHARED = "FLEURS, languages also in Common Voice"
 FLEURS_ONLY = "FLEURS, other languages"
@@ -47,28 +55,24 @@ IMPORTANCE = {
     PLAIN: 1,
     FLEURS_SHARED: 0,
     FLEURS_ONLY: 0.5,
-    OTHER_CORPUS: 1,
+    OTHER_CORPUS: 1.5,
     LITTLE: 0.5,
-    NOTHING: 0.2,
+    NOTHING: 0.3,
 }
 
 
-@dataclass(frozen=True)
 class Test:
     """Held-out clips, and a system that was fitted without them."""
 
-    name: str
-    system: BuiltInSystem
-    clips: list
-
-    def __post_init__(self):
-        object.__setattr__(self, "cues", self.system.cues(self.clips).astype(np.float32))
-        truth = [self.system.languages.index(clip.language) for clip in self.clips]
-        object.__setattr__(self, "truth", np.array(truth))
+    def __init__(self, name, system, clips):
+        self.name, self.system, self.clips = name, system, clips
+        self.cues = system.cues(clips)
+        self.truth = np.array([system.languages.index(clip.language) for clip in clips])
+        self.whole = np.array([clip.variant is None for clip in clips])
 
 
 def fit_back_end(clips, frontend, languages):
-    """The system with its back end fitted and its cues not yet weighed, and the statistics."""
+    """The system with its back end fitted and no referee yet, and the statistics."""
     found = statistics_of(clips, frontend)
     metric = Metric(found.covariance, np.sqrt(found.covariance.diagonal()), SHRINKAGE)
     centre = found.means.mean(axis=0)
@@ -77,14 +81,17 @@ def fit_back_end(clips, frontend, languages):
     means[rows], directions[rows] = found.means, metric.discriminant(found.means, centre).directions
     tokens = {code: index for index, code in enumerate(token_languages(frontend.encoder))}
     counts = Counter(clip.language for clip in clips if clip.variant is None)
+    speakers = [Language.get(code).speaking_population() for code in languages]
+    reach = np.log10(np.clip(speakers, 1e7, 1e8) / 1e7)
     system = BuiltInSystem(
         frontend,
         np.array([tokens.get(language, -1) for language in languages]),
         np.array([counts[language] for language in languages]),
         means,
         Discriminant(centre, directions),
-        np.zeros((len(KINDS), len(CUES))),
-        0.0,
+        reach,
+        np.zeros(len(languages)),
+        None,
         languages,
     )
     return system, found
@@ -123,64 +130,70 @@ def make_tests(clips, folds, in_fleurs, frontend, languages):
         yield from tests(deprived, tested)
 
 
-def fit_weights(tests):
-    """Multiclass logistic regression, with one set of weights for each kind of language."""
+def fit_referee(tests):
+    """Minimise cross-entropy on the held-out clips, drawn by importance and by their odds."""
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
     tests = [test for test in tests if IMPORTANCE[test.name]]
-    shape = (len(KINDS), len(CUES))
-    spread = np.sqrt(np.mean([np.square(test.cues).mean(axis=(0, 1)) for test in tests], axis=0))
-    total = sum(IMPORTANCE[test.name] * len(test.clips) for test in tests)
-
-    def cost(flat):
-        weights = flat.reshape(shape) / spread
-        loss, gradient = 0.05 * flat @ flat, 0.1 * flat.reshape(shape)
-        for test in tests:
-            kinds, rows = test.system.kinds, np.arange(len(test.truth))
-            posterior = log_softmax(np.einsum("nlc,lc->nl", test.cues, weights[kinds].astype("f4")))
-            loss -= IMPORTANCE[test.name] * posterior[rows, test.truth].sum(dtype=float)
-            error = np.exp(posterior)
-            error[rows, test.truth] -= 1
-            pull = np.einsum("nl,nlc->lc", error, test.cues) / spread
-            np.add.at(gradient, kinds, IMPORTANCE[test.name] * pull)
-        return loss / total, gradient.ravel() / total
-
-    found = minimize(
-        cost, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options={"maxiter": 300}
+    cues, truth, kinds, importance = (
+        torch.from_numpy(np.concatenate(parts))
+        for parts in (
+            [test.cues for test in tests],
+            [test.truth for test in tests],
+            [np.tile(test.system.kinds, (len(test.truth), 1)) for test in tests],
+            [IMPORTANCE[test.name] * np.where(test.whole, 1, 0.4) for test in tests],
+        )
     )
-    return found.x.reshape(shape) / spread
+    system = tests[0].system
+    odds = WIDELY_SPOKEN**system.reach * np.where(np.array(system.languages) == "en", ENGLISH, 1)
+    linear, output = torch.zeros(len(KINDS), len(CUES)), torch.zeros(UNITS)
+    hidden, bias = 0.2 * torch.randn(len(CUES), UNITS), 0.2 * torch.randn(len(KINDS), UNITS)
+    parts = [part.requires_grad_() for part in (linear, hidden, bias, output)]
+    optimiser = torch.optim.AdamW(parts, 0.03, weight_decay=0.003)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
+    draws = torch.multinomial(importance * torch.from_numpy(odds)[truth], STEPS * BATCH, True)
+    for batch in draws.view(STEPS, BATCH):
+        optimiser.zero_grad()
+        scores = Referee(*parts)(cues[batch], kinds[batch])
+        torch.nn.functional.cross_entropy(scores, truth[batch]).backward()
+        optimiser.step()
+        schedule.step()
+    referee = Referee(*(part.detach().numpy() for part in parts))
+    # With `--without`, no language may show what much speech and no token is worth.
+    if (much := KINDS.index("much speech")) not in system.kinds:
+        for part in (referee.linear, referee.bias):
+            part[much] = part[KINDS.index("little speech")]
+    return referee
 
 
-def accuracy(tests, name, weights=None, accent=0.0):
-    """On the clips as they are. Without weights, the accuracy of Whisper's token alone."""
+def accuracy(tests, name, referee=None):
+    """On the clips as they are. Without a referee, the accuracy of Whisper's token alone."""
     right = []
     for test in (test for test in tests if test.name == name):
-        if weights is None:
-            scores = test.cues[:, :, CUES.index("Whisper")]
-        else:
-            scores = replace(test.system, weights=weights, accent=accent).weigh(test.cues)
-        whole = [clip.variant is None for clip in test.clips]
-        right += (scores.argmax(axis=1) == test.truth)[whole].tolist()
+        cues = test.cues[test.whole]
+        scores = (
+            replace(test.system, referee=referee).weigh(cues) if referee else cues[:, :, WHISPER]
+        )
+        right += (scores.argmax(axis=1) == test.truth[test.whole]).tolist()
     return np.mean(right)
 
 
-def keep_whispers_reach(tests, weights):
-    """The largest bonus for English that costs little, then whatever lift languages with little
-    or no speech need to be found as often as Whisper finds them."""
-    plain = accuracy(tests, PLAIN, weights)
-    accent = max(a for a in range(9) if accuracy(tests, PLAIN, weights, a) >= plain - ACCENT_COST)
+def keep_findable(tests, referee):
+    """Lift languages with little or no speech until they are found as often as by Whisper."""
     lifts = ((LITTLE, KINDS.index("token, little speech")), (NOTHING, KINDS.index("token only")))
     for name, kind in lifts * 2:
-        while accuracy(tests, name, weights, accent) < accuracy(tests, name):
-            weights[kind, CUES.index("Whisper")] += 0.1
-    return weights, float(accent)
+        while accuracy(tests, name, referee) < accuracy(tests, name):
+            referee.linear[kind, WHISPER] += 0.1
 
 
-def hold_out_for_calibration(tests, weights, accent):
-    parts = [
-        score_held_out([replace(test.system, weights=weights, accent=accent)], test.clips)
-        for test in tests
-        if test.name in (PLAIN, FLEURS_SHARED)
-    ]
-    return HeldOut.join(parts)
+def hold_out_for_calibration(tests, referee):
+    return HeldOut.join(
+        [
+            score_held_out([replace(test.system, referee=referee)], test.clips)
+            for test in tests
+            if test.name in (PLAIN, FLEURS_SHARED)
+        ]
+    )
 
 
 def main():
@@ -193,9 +206,13 @@ def main():
     args = parser.parse_args()
 
     frontend = WhisperFrontEnd(args.size)
-    variants = {variant: [frontend] for variant in EmbeddingSystem.variants}
+    more = MORE_VARIANTS if args.size == "base" else ()
     heard = []
-    for corpus, frontends in ((args.common_voice, [frontend]), (args.fleurs, [frontend, Voice()])):
+    for corpus, frontends, extra in (
+        (args.common_voice, [frontend], more),
+        (args.fleurs, [frontend, Voice()], ()),
+    ):
+        variants = {variant: [frontend] for variant in (*EmbeddingSystem.variants, *extra)}
         rows = [replace(u, language=code_of(u.language)) for u in select(corpus, "train")]
         rows = [u for u in rows if u.language not in args.without.split(",")]
         heard.append([one for one in gather(rows, frontends, variants) if one.clips])
@@ -205,15 +222,16 @@ def main():
     languages = tuple(sorted({*token_languages(args.size), *(clip.language for clip in clips)}))
 
     tests = list(make_tests(clips, folds, in_fleurs, frontend, languages))
-    weights, accent = keep_whispers_reach(tests, fit_weights(tests))
+    referee = fit_referee(tests)
+    keep_findable(tests, referee)
     print(f"Accuracy on folds among {len(languages)} languages{'Whisper':>14}{'fused':>8}")
     for name in IMPORTANCE:
-        print(f"{name:44}{accuracy(tests, name):8.1%}{accuracy(tests, name, weights, accent):8.1%}")
+        print(f"{name:44}{accuracy(tests, name):8.1%}{accuracy(tests, name, referee):8.1%}")
 
     system, statistics = fit_back_end(clips, frontend, languages)
     provenance = Provenance().including(names_of([args.common_voice, args.fleurs]), clips)
-    system = replace(system, weights=weights, accent=accent)
-    model = calibrated([system], hold_out_for_calibration(tests, weights, accent), provenance)
+    system = replace(system, referee=referee)
+    model = calibrated([system], hold_out_for_calibration(tests, referee), provenance)
     model = replace(model, open_set=replace(model.open_set, threshold=THRESHOLD))
     write_model(model, args.out, overwrite=True)
     (args.out / FILE).write_bytes(World.of(statistics).to_bytes())

@@ -125,7 +125,7 @@ def _pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         "version": VERSION,
         "languages": model.languages,
         "systems": systems,
-        "fusion": {"span": fusion.span},
+        "fusion": {"span": fusion.span, "gain": fusion.gain, "caution": fusion.caution},
         "unknown": open_set and {"span": open_set.span, "threshold": open_set.threshold},
         "training": {"corpora": provenance.corpora, "seconds": dict(provenance.seconds)},
     }
@@ -149,7 +149,10 @@ def _unpack(manifest: dict[str, Any], arrays: Arrays) -> Model:
         system_class(entry["name"]).load(entry["settings"], under(f"system{index}/"))
         for index, entry in enumerate(manifest["systems"])
     )
-    fusion = Fusion(**under("fusion/"), span=span(manifest["fusion"]))
+    gain, caution = (float(manifest["fusion"][name]) for name in ("gain", "caution"))
+    if not (0 < gain < 100 and 0 <= caution < 1):
+        raise ValueError("its calibration is not valid")
+    fusion = Fusion(**under("fusion/"), span=span(manifest["fusion"]), gain=gain, caution=caution)
     languages = tuple(manifest["languages"])
     if (len(systems), len(languages)) != (len(fusion.scales), len(fusion.offsets)) or any(
         system.languages != languages for system in systems

@@ -30,6 +30,7 @@ _CODES = {name.casefold(): code for code, name in _NAMES.items()} | {
     "myanmar": "my",
     "nynorsk": "nn",
     "bokmål": "no",
+    "norwegian bokmål": "no",
     "sepedi": "nso",
 }
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{2,8})*")

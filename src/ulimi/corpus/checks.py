@@ -34,7 +34,7 @@ class Findings:
             raise CorpusError("\n  ".join(lines))
 
 
-def check_corpus(utterances: Sequence[Utterance]) -> Findings:
+def check_corpus(utterances: Sequence[Utterance], *, training: bool = True) -> Findings:
     """Find missing files, bad spans, duplicates, clashing labels and one-speaker languages."""
     contents, errors = _identify_files([u.path for u in utterances])
     errors += label_clashes(u.language for u in utterances)
@@ -56,7 +56,9 @@ def check_corpus(utterances: Sequence[Utterance]) -> Findings:
         else:
             warnings.append(f"{_name(u)} is a duplicate of {_name(first)}, and is left out")
     distinct = list(kept.values())
-    return Findings(distinct, errors, [*warnings, *_one_speaker_languages(distinct)])
+    if training:
+        warnings += _one_speaker_languages(distinct)
+    return Findings(distinct, errors, warnings)
 
 
 def _identify_files(paths: list[Path]) -> tuple[dict[Path, str], list[str]]:

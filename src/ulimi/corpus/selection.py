@@ -35,7 +35,7 @@ def select(
         labels = sorted({utterance.language for utterance in utterances})
         wanted = set(resolve_all(languages, labels, "the corpus"))
         utterances = [utterance for utterance in utterances if utterance.language in wanted]
-    findings = check_corpus(utterances)
+    findings = check_corpus(utterances, training=split == "train")
     for warning in findings.warnings:
         _log.warning("%s", warning)
     findings.raise_errors()

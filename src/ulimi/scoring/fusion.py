@@ -6,9 +6,13 @@ With each system's scores s_k for a clip that holds d seconds of speech, the log
 
 so the same score may count for more, or less, in a longer clip. After Brümmer and van Leeuwen,
 "On calibration of language recognition scores" (2006), with the duration term added.
+
+Real errors are less rare than that model says when one language is far ahead: a loan word, an
+accent, a wrong label. So ℓ is then multiplied by g · (1 + lead)^(−c), where the lead is the best
+language's over the second. That changes no ranking.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +26,7 @@ _OFFSET_PRIOR = 0.15
 
 
 def log_softmax(scores: Floats) -> Floats:
-    """Log probabilities along the last axis. SciPy's takes longer to import than a clip to score."""
+    """Log probabilities along the last axis. SciPy's takes too long to import."""
     shifted = scores - scores.max(axis=-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
@@ -45,6 +49,8 @@ class Fusion:
     powers: Floats
     offsets: Floats
     span: tuple[Seconds, Seconds] = (_TYPICAL, _TYPICAL)
+    gain: float = 1.0
+    caution: float = 0.0
 
     def weights(self, seconds: Floats) -> Floats:
         """[systems, clips]: what each system's scores are multiplied by."""
@@ -53,7 +59,17 @@ class Fusion:
 
     def apply(self, scores: Floats, seconds: Floats) -> Floats:
         """[systems, clips, languages] scores as [clips, languages] log likelihoods."""
+        return _temper(self.combine(scores, seconds), self.gain, self.caution)
+
+    def combine(self, scores: Floats, seconds: Floats) -> Floats:
         return np.asarray(np.einsum("kn,knl->nl", self.weights(seconds), scores) + self.offsets)
+
+
+def _temper(combined: Floats, gain: float, caution: float) -> Floats:
+    second, best = np.partition(combined, -2, axis=1)[:, -2:].T
+    return np.asarray(
+        (combined - best[:, None]) * (gain * (1 + best - second) ** -caution)[:, None]
+    )
 
 
 def fit_fusion(scores: Floats, seconds: Floats, truth: Ints, *, equal: bool = False) -> Fusion:
@@ -87,7 +103,7 @@ def fit_fusion(scores: Floats, seconds: Floats, truth: Ints, *, equal: bool = Fa
     def cost(parameters: Floats) -> tuple[float, Floats]:
         log_scales, powers, offsets = np.split(parameters, [free, 2 * free])
         fusion = Fusion(np.exp(log_scales), powers, offsets, span)
-        posterior = log_softmax(fusion.apply(scores, seconds))
+        posterior = log_softmax(fusion.combine(scores, seconds))
         error = weight[:, None] * (np.exp(posterior) - target)
         pull = np.einsum("nl,knl->kn", error, scores) * fusion.weights(seconds)
         gradient = np.concatenate([pull.sum(axis=1), pull @ duration, error.sum(axis=0)])
@@ -97,5 +113,19 @@ def fit_fusion(scores: Floats, seconds: Floats, truth: Ints, *, equal: bool = Fa
     bounds = [(-12.0, 12.0)] * free + [(-3.0, 3.0)] * free + [(-10.0, 10.0)] * languages
     best = minimize(cost, np.zeros(len(prior)), jac=True, method="L-BFGS-B", bounds=bounds).x
     log_scales, powers, offsets = np.split(best, [free, 2 * free])
-    scales = np.exp(log_scales) / spread * free / systems
-    return Fusion(scales, np.resize(powers, systems), offsets, span)
+    fusion = Fusion(np.exp(log_scales), powers, offsets, span)
+    combined = fusion.combine(scores, seconds)
+
+    def tempered_cost(parameters: Floats) -> float:
+        posterior = log_softmax(_temper(combined, np.exp(parameters[0]), parameters[1]))
+        fit = weight @ (target * posterior).sum(axis=1)
+        return float(np.square(parameters / _POWER_PRIOR).sum() / 2 - fit) / clips
+
+    log_gain, caution = minimize(tempered_cost, [0.0, 0.0], bounds=[(-2, 2), (0, 0.7)], tol=1e-6).x
+    return replace(
+        fusion,
+        scales=fusion.scales / spread * free / systems,
+        powers=np.resize(powers, systems),
+        gain=float(np.exp(log_gain)),
+        caution=float(caution),
+    )

@@ -1,13 +1,13 @@
 """The built-in model's system: Whisper's language token fused with a linear back end.
 
 How far each can be trusted depends on the language. So languages fall into kinds, by whether
-Whisper has a token for them and by how much speech the back end has heard, and each kind weighs
-the same few cues in its own way. `recipes/builtin.py` fits the weights.
+Whisper has a token for them and by how much speech the back end has heard, and a referee
+weighs the same few cues differently for each kind. `recipes/builtin.py` fits it.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -20,12 +20,32 @@ from ulimi.frontends.whisper.frontend import WhisperFrontEnd
 from ulimi.systems.base import System
 from ulimi.systems.discriminant import Discriminant
 from ulimi.systems.embedding import SHRINKAGE, EmbeddingSystem, embed, statistics_of
+from ulimi.systems.referee import Referee
 from ulimi.systems.world import BUILT_IN, read_world
 from ulimi.units import Arrays, Floats, Ints
 
 KINDS = ("token, much speech", "token, little speech", "token only", "much speech", "little speech")
-CUES = ("back end", "log Whisper", "Whisper", "constant", "best back end", "runners-up")
-_MUCH = 20  # windows of speech
+CUES = (
+    "Whisper's probability",
+    "its logarithm",
+    "the back end's score",
+    "its gap to the best",
+    "the score of the language's own mean",
+    "how widely the language is spoken",
+    "whether it is English",
+    "the back end's best score",
+    "its runners-up",
+    "Whisper's best probability",
+    "how widely Whisper's choice is spoken",
+    "duration",
+    "constant",
+)
+WHISPER, _ENGLISH = CUES.index("Whisper's probability"), CUES.index("whether it is English")
+# A back end that has heard few accents takes one for the speaker's first language, and Whisper
+# does not. So English gains this much of Whisper's probability for it.
+_ACCENT = 4.0
+_WANTED = 1.5  # whoever adds a language expects to meet it: these are its log odds
+_MUCH = 30  # windows of speech: more than a FLEURS language has, and fewer than a Common Voice one
 _NO_TOKEN = -1
 
 
@@ -33,9 +53,7 @@ _NO_TOKEN = -1
 class BuiltInSystem(System):
     """For each language: its Whisper token or -1, its `counts` of windows, and its mean.
 
-    `weights` is [kinds, cues]. `accent` times Whisper's probability of English is added to
-    English, because a back end that has heard few accents takes one for the speaker's first
-    language, and Whisper does not.
+    `reach` says how widely a language is spoken, from 0 to 1. Its `lift` is added to its score.
     """
 
     name: ClassVar[str] = "built-in"
@@ -45,8 +63,9 @@ class BuiltInSystem(System):
     counts: Ints
     means: Floats
     back_end: Discriminant
-    weights: Floats
-    accent: float
+    reach: Floats
+    lift: Floats
+    referee: Referee
     languages: tuple[str, ...] = ()
     variants: tuple[str, ...] = EmbeddingSystem.variants
     world: Path | None = None
@@ -87,6 +106,9 @@ class BuiltInSystem(System):
         counts[new] += added
         means[new] += (found.means - means[new]) * (added / counts[new])[:, None]
 
+        lift = widen(self.lift)
+        lift[new] = _WANTED
+
         world = read_world(self.world or BUILT_IN / self.frontend.encoder)
         metric = world.metric(found.covariance, heard.total(), SHRINKAGE)
         directions = widen(self.back_end.directions)
@@ -95,34 +117,48 @@ class BuiltInSystem(System):
             self,
             languages=languages,
             tokens=widen(self.tokens, _NO_TOKEN),
+            reach=widen(self.reach),
+            lift=lift,
             counts=counts,
             means=means,
             back_end=Discriminant(self.back_end.centre, directions),
         )
 
     def cues(self, clips: Sequence[Clip]) -> Floats:
-        """[clips, languages, cues].
+        """[clips, languages, cues], each of about unit size.
 
-        The last two are the same for every language. They let a language that the back end has
-        not heard win when no language that it has heard stands out.
+        Those that are the same for every language let one that the back end has not heard win
+        when no language that it has heard stands out.
         """
         logits = np.array([clip.evidence[self.frontend]["logits"] for clip in clips], float)
         logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
-        known = self.tokens != _NO_TOKEN
-        whisper = logits[:, self.tokens]
-        back_end = self.back_end.score(embed(clips, self.frontend))
-        ranked = -np.sort(-back_end[:, self.counts > 0], axis=1)
-        best, runners_up = ranked[:, :1], ranked[:, 2:10].mean(axis=1, keepdims=True)
-        cues = (back_end, whisper * known, np.exp(whisper) * known, 1.0, best, runners_up)
-        return np.stack(np.broadcast_arrays(*cues), axis=2)
+        known, heard = self.tokens != _NO_TOKEN, self.counts > 0
+        whisper = np.exp(logits[:, self.tokens]) * known
+        back_end = self.back_end.score(embed(clips, self.frontend)) / 4
+        ranked = -np.sort(-back_end[:, heard], axis=1)
+        cues = (
+            whisper,
+            logits[:, self.tokens] * known / 4,
+            back_end,
+            (back_end - ranked[:, :1]) * heard,
+            np.einsum("ld,ld->l", self.back_end.directions, self.means - self.back_end.centre) / 8,
+            self.reach,
+            np.array(self.languages) == "en",
+            ranked[:, :1],
+            ranked[:, 2:10].mean(axis=1, keepdims=True),
+            whisper.max(axis=1, keepdims=True),
+            (whisper * self.reach).sum(axis=1, keepdims=True),
+            np.log(np.clip([[clip.seconds] for clip in clips], 1, 10) / 4),
+            1.0,
+        )
+        return np.stack(np.broadcast_arrays(*cues), axis=2).astype(np.float32)
 
     def score(self, clips: Sequence[Clip]) -> Floats:
         return self.weigh(self.cues(clips))
 
     def weigh(self, cues: Floats) -> Floats:
-        weights = self.weights[self.kinds]
-        weights[self.languages.index("en"), CUES.index("Whisper")] += self.accent
-        return np.asarray(np.einsum("nlc,lc->nl", cues, weights))
+        accent = _ACCENT * cues[:, :, WHISPER] * cues[:, :, _ENGLISH]
+        return np.asarray(self.referee(cues, self.kinds) + accent + self.lift)
 
     def familiarity(self, clips: Sequence[Clip]) -> Floats:
         """How far the best language stands above the crowd behind its closest rivals."""
@@ -133,7 +169,6 @@ class BuiltInSystem(System):
         settings = {
             "encoder": self.frontend.encoder,
             "languages": self.languages,
-            "accent": self.accent,
         }
         return settings, {
             "tokens": self.tokens,
@@ -141,8 +176,9 @@ class BuiltInSystem(System):
             "means": self.means.astype(np.float16),
             "centre": self.back_end.centre,
             "directions": self.back_end.directions.astype(np.float16),
-            "weights": self.weights,
-        }
+            "reach": self.reach,
+            "lift": self.lift,
+        } | {f"referee.{name}": values for name, values in vars(self.referee).items()}
 
     @classmethod
     def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
@@ -152,7 +188,8 @@ class BuiltInSystem(System):
             arrays["counts"],
             arrays["means"].astype(np.float32),
             Discriminant(arrays["centre"], arrays["directions"].astype(np.float32)),
-            arrays["weights"],
-            float(settings["accent"]),
+            arrays["reach"],
+            arrays["lift"],
+            Referee(*(arrays[f"referee.{field.name}"] for field in fields(Referee))),
             tuple(settings["languages"]),
         )

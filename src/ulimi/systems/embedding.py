@@ -17,22 +17,23 @@ from ulimi.systems.discriminant import Discriminant, Metric, Statistics, accumul
 from ulimi.systems.world import BUILT_IN, World, read_world
 from ulimi.units import Arrays, Floats, Seconds
 
-SHRINKAGE = 0.7
+SHRINKAGE = 1.0
 _FULL_WEIGHT: Seconds = 3.5  # a shorter clip's embedding is noisier, and weighs less
 _RIVAL_WEIGHT = 0.6
 _SAME_LANGUAGE = 0.6  # the cosine above which a language of the world is one of the model's own
 
 
 def embed(clips: Sequence[Clip], frontend: WhisperFrontEnd) -> Floats:
-    """[clips, 3 · width]: the middle and top encoder layers' means, and the decoder's last state.
+    """[clips, 5 · width]: the middle and top encoder layers' means, and three decoder states.
 
-    The middle layer hears sounds and the top one hears words. Adding other layers, standard
-    deviations or the feed-forward units did no better on folds of Common Voice.
+    The middle layer adds most within a corpus, and the decoder's upper states carry over best to
+    other accents and channels. Other layers, deviations and feed-forward units add nothing.
     """
     rows = []
     for clip in clips:
         means, decoder = (clip.evidence[frontend][name] for name in ("means", "decoder"))
-        rows.append(np.concatenate([means[len(means) // 2 - 1], means[-1], decoder[-1]]))
+        upper = decoder[:: -max(1, len(decoder) // 6)][:3]
+        rows.append(np.concatenate([means[len(means) // 2 - 1], means[-1], *upper]))
     return np.array(rows, np.float32)
 
 

@@ -15,7 +15,7 @@ from ulimi.units import Floats
 BUILT_IN = Path(__file__).parent.parent / "models"
 FILE = "world.safetensors"
 
-_RANK = 448
+_RANK = 384
 _WORTH = 300  # the world's covariance counts for as much as this many of a corpus's own clips
 
 
