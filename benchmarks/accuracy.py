@@ -2,6 +2,7 @@
 
     python benchmarks/accuracy.py SPEECH built-in [--model base]
     python benchmarks/accuracy.py SPEECH learning --unaware DIR
+    python benchmarks/accuracy.py SPEECH voices
 
 SPEECH is laid out as docs/benchmarks.md says. DIR is a built-in model that `recipes/builtin.py`
 fitted without the eleven new languages.
@@ -80,10 +81,22 @@ def learning(speech, unaware):
     print(f"all47 on FLEURS: {test(model, table(speech, 'fleurs/dev')).accuracy:.1%}")
 
 
+def voices(speech):
+    """Cross-validated accuracy with the speakers named, hidden, and wrongly all distinct."""
+    named = new11(speech, "train") + new11(speech, "dev")
+    for name, utterances in {
+        "folds by speaker": named,
+        "speakers hidden, folds by voice": [replace(u, speaker=None) for u in named],
+        "folds by clip": [replace(u, speaker=str(u.path)) for u in named],
+    }.items():
+        model = ulimi.train(utterances, options={"embedding.world": "none"})
+        print(f"{name}: {model.validation.right.mean():.1%}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("speech", type=Path)
-    parser.add_argument("part", choices=["built-in", "learning"])
+    parser.add_argument("part", choices=["built-in", "learning", "voices"])
     parser.add_argument("--model", default="base")
     parser.add_argument("--quick", action="store_true", help="only known36 and accented English")
     parser.add_argument("--unaware", type=Path)
@@ -91,6 +104,8 @@ def main():
     logging.getLogger("ulimi").setLevel(logging.ERROR)
     if args.part == "built-in":
         built_in(args.speech, args.model, args.quick)
+    elif args.part == "voices":
+        voices(args.speech)
     else:
         learning(args.speech, args.unaware)
 

@@ -86,9 +86,7 @@ def long_files(ours, utterances):
                 splice(path := Path(folder, f"{seconds}.{suffix}"), german, seconds, codec)
                 found.append(median([*ours, path]))
             (minute, _), (hour, megabytes) = found
-            print(
-                f"  {suffix}: a minute in {minute:.2f} s, an hour in {hour:.2f} s, {megabytes:.0f} MB"
-            )
+            print(f"  {suffix}: a minute {minute:.2f} s, an hour {hour:.2f} s, {megabytes:.0f} MB")
 
 
 def main():

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -28,7 +30,7 @@ def test_sampling_reaches_every_cell_once_and_starts_evenly(count):
 @given(st.lists(st.floats(0.1, LONGEST_WINDOW), max_size=6))
 def test_joining_keeps_every_sample_in_order(seconds):
     edges = np.cumsum([0, *(int(s * RATE) for s in seconds)])
-    windows = _join_short([np.arange(a, b) for a, b in zip(edges, edges[1:], strict=False)])
+    windows = _join_short([np.arange(a, b) for a, b in pairwise(edges)])
     np.testing.assert_array_equal(np.concatenate([[], *windows]), np.arange(edges[-1]))
     assert all(len(window) <= LONGEST_WINDOW * RATE for window in windows)
 

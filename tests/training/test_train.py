@@ -99,7 +99,7 @@ def test_one_long_file_for_each_language(corpus, common_voice, tmp_path):
 
 
 def test_corpora_that_cannot_teach_say_why(corpus):
-    with pytest.raises(CorpusError, match="only 'kab'.*--extend"):
+    with pytest.raises(CorpusError, match=r"only 'kab'.*--extend"):
         ulimi.train(corpus, languages="kab")
     with pytest.raises(CorpusError, match="too little speech in yue"):
         ulimi.train(corpus[:25])

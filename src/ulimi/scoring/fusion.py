@@ -119,7 +119,7 @@ def fit_fusion(scores: Floats, seconds: Floats, truth: Ints, *, equal: bool = Fa
     def tempered_cost(parameters: Floats) -> float:
         posterior = log_softmax(_temper(combined, np.exp(parameters[0]), parameters[1]))
         fit = weight @ (target * posterior).sum(axis=1)
-        return float(np.square(parameters / _POWER_PRIOR).sum() / 2 - fit) / clips
+        return float((np.square(parameters / _POWER_PRIOR).sum() / 2 - fit) / clips)
 
     log_gain, caution = minimize(tempered_cost, [0.0, 0.0], bounds=[(-2, 2), (0, 0.7)], tol=1e-6).x
     return replace(

@@ -7,7 +7,7 @@ from ulimi.units import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Referee:
-    """For cues x and a language of kind k:  score = x·linear_k + softsign(x·hidden + bias_k)·output.
+    """Cues x of a language of kind k score x·linear_k + softsign(x·hidden + bias_k)·output.
 
     Every language goes through the same weights, so one that is added later needs none of its
     own. Only operators are used, so the recipe trains this very code on PyTorch's tensors.
