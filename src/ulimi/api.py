@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from ulimi.audio.inputs import AudioInput
+from ulimi.audio.inputs import AudioInput, as_excerpt
 from ulimi.errors import UsageError
 from ulimi.frontends.gather import Progress
 from ulimi.identifier import Identifier
 from ulimi.loading import load_model
 from ulimi.result import Result
+from ulimi.timeline import segmenter
+from ulimi.timeline.stretches import Timeline
 
 if TYPE_CHECKING:
     from ulimi.corpus.selection import Corpora
@@ -38,6 +41,26 @@ def identify(
     """The language of a path, a binary file, or an array with its sample rate."""
     identifier = load(model).choosing(languages, prior, threshold)
     return identifier.identify(audio, sample_rate=sample_rate, channel=channel, track=track)
+
+
+def segment(
+    audio: AudioInput,
+    sample_rate: int | None = None,
+    *,
+    model: Identifier | ModelName = "base",
+    languages: str | Iterable[str] | None = None,
+    prior: Mapping[str, float] | None = None,
+    channel: int | None = None,
+    track: int = 0,
+) -> Timeline:
+    """Which language is spoken when. An Identifier keeps its candidates unless others are given."""
+    identifier = model if isinstance(model, Identifier) else load(model)
+    if languages is not None or prior:
+        identifier = identifier.choosing(
+            identifier.languages if languages is None else languages, prior
+        )
+    excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel)
+    return segmenter.segment(identifier, excerpt)
 
 
 def train(

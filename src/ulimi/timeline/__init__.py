@@ -1,0 +1,1 @@
+"""Where the language changes: timelines of recordings, and events from live audio."""
