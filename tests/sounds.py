@@ -14,7 +14,9 @@ def read(path):
         return audio.read(0, audio.duration)
 
 
-def write(path, samples, codec="pcm_s16le", rate=RATE, container=None, bit_rate=0, video=False):
+def write(
+    path, samples, codec="pcm_s16le", rate=RATE, container=None, bit_rate=0, video=False, begin=0
+):
     """Write 16 kHz samples, [time] or [channels, time]. A list of them makes several tracks."""
     tracks = [np.atleast_2d(t) for t in (samples if isinstance(samples, list) else [samples])]
     with av.open(str(path), "w", container) as output:
@@ -29,7 +31,7 @@ def write(path, samples, codec="pcm_s16le", rate=RATE, container=None, bit_rate=
             for start in range(0, track.shape[1], RATE):
                 block = np.ascontiguousarray(track[:, start : start + RATE].T, "f4").reshape(1, -1)
                 frame = av.AudioFrame.from_ndarray(block, "flt", _layout(track))
-                frame.sample_rate, frame.pts = RATE, start
+                frame.sample_rate, frame.pts = RATE, begin * RATE + start
                 output.mux(stream.encode(frame))
             output.mux(stream.encode())
     return path

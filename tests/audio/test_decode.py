@@ -25,6 +25,11 @@ FORMATS = {
     "a.opus": {"codec": "libopus", "rate": 48_000},
     "a.webm": {"codec": "libopus", "rate": 48_000},
     "a.aiff": {"codec": "pcm_s16be"},
+    "a.au": {"codec": "pcm_s16be"},
+    "a.caf": {"codec": "pcm_s16be"},
+    "a.w64": {},
+    "a.wma": {"codec": "wmav2"},
+    "a.ts": {"codec": "mp2"},
     "a.mp4": {"codec": "aac", "video": True},
     "a.mkv": {"codec": "flac", "video": True},
     "a.ulaw": {"codec": "pcm_mulaw", "rate": 8000, "container": "mulaw"},
@@ -93,6 +98,37 @@ def test_files_of_different_rates_joined_end_to_end(tmp_path):
     assert [pitch(samples[:RATE]), pitch(samples[-RATE:])] == pytest.approx([600, 600], abs=3)
 
 
+@pytest.mark.parametrize("name", ["a.opus", "a.ts"])
+def test_streams_whose_clocks_start_again_are_heard_whole(tmp_path, name):
+    parts = [
+        write(tmp_path / name, tone(seconds, hertz), **FORMATS[name]).read_bytes()
+        for seconds, hertz in [(5, 400), (135, 600), (4, 800)]
+    ]
+    with open_audio(Excerpt(io.BytesIO(b"".join(parts)), end=1000)) as audio:
+        assert audio.duration == pytest.approx(144, abs=0.5)
+        found = [pitch(audio.read(second, second + 1)[0]) for second in (142, 1, 70)]
+    assert found == pytest.approx([800, 400, 600], abs=3)
+
+
+def test_a_webm_that_starts_late_is_not_truncated(tmp_path):
+    path = write(tmp_path / "a.webm", tone(2, 500), **FORMATS["a.webm"], begin=100)
+    assert read(path).shape[1] / RATE == pytest.approx(2, abs=0.1)
+
+
+def test_amr_pauses_last_as_long_as_they_did():
+    speech, comfort_noise, nothing = b"\x3c" + bytes(31), b"\x44" + bytes(5), b"\x7c"
+    content = b"#!AMR\n" + 25 * speech + 10 * (comfort_noise + 9 * nothing) + 25 * speech
+    assert read(io.BytesIO(content)).shape[1] / RATE == pytest.approx(3, abs=0.01)
+
+
+def test_an_aiff_from_a_pipe_has_no_true_size(tmp_path):
+    content = bytearray(write(tmp_path / "a.aiff", tone(1, 500), "pcm_s16be").read_bytes())
+    for chunk, offset, size in [(b"FORM", 4, 0x7F000050), (b"COMM", 10, 0x3F800000)]:
+        struct.pack_into(">I", content, content.index(chunk) + offset, size)  # as SoX writes
+    struct.pack_into(">I", content, content.index(b"SSND") + 4, 0x7F000008)
+    assert read(io.BytesIO(content)).shape == (1, RATE)
+
+
 def test_a_wav_from_a_pipe_has_no_true_size(tmp_path):
     content = bytearray(write(tmp_path / "a.wav", tone(1, 500)).read_bytes())
     struct.pack_into("<I", content, content.index(b"data") + 4, 0xFFFFFFFF)
@@ -105,9 +141,10 @@ def test_a_wav_from_a_pipe_has_no_true_size(tmp_path):
 
 @pytest.mark.parametrize("seconds", [6, 140])
 @pytest.mark.parametrize(
-    "name", ["a.wav", "a.flac", "a.mp3", "a.m4a", "a.opus", "a.webm", "a.aiff"]
+    "kind", ["wav", "flac", "mp3", "m4a", "opus", "webm", "aiff", "au", "caf", "w64", "wma"]
 )
-def test_half_a_file_is_an_error(tmp_path, name, seconds):
+def test_half_a_file_is_an_error(tmp_path, kind, seconds):
+    name = f"a.{kind}"
     path = write(tmp_path / name, tone(seconds, 500), **FORMATS[name])
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(AudioError, match=f"{name}: .*truncated"):

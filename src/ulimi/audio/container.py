@@ -9,18 +9,23 @@ import av
 from av.container import InputContainer
 
 from ulimi.audio.files import HEADERLESS
+from ulimi.audio.signatures import has_header
 from ulimi.errors import AudioError
 
 _PLAYLIST = re.compile(
     rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|\[playlist\]|<asx|v=0\s|[a-z]+://)|.*<(MPD|playlist)\s",
     re.IGNORECASE | re.DOTALL,
 )
-_HAS_HEADER = re.compile(
-    rb"RIFF|NIST_1A|OggS|fLaC|ID3|FORM|\.snd|\x1aE\xdf\xa3|....ftyp", re.DOTALL
-)
-# A WAV file that was written to a pipe claims a size near 2 or 4 GB, as the real one was unknown.
-_UNKNOWN_WAV_SIZE = 0x7FFF0000
+# A file that was written to a pipe claims a size near 2 or 4 GB, as the real one was unknown.
+_UNKNOWN_SIZE = 0x7E000000
 _LONGEST_OGG_PAGE = 65_307
+# Where AIFF, Wave64, AU and ASF (WMA) headers state the size of the file, or of nearly all of it.
+_STATED_SIZES = (
+    (re.compile(rb"FORM(....)AIF", re.DOTALL), ">I"),
+    (re.compile(rb"riff.{12}(.{8})wave", re.DOTALL), "<Q"),
+    (re.compile(rb"\.snd....(....)", re.DOTALL), ">I"),
+    (re.compile(rb"0&\xb2u.*?\xa1\xdc\xab\x8c.{36}(.{8})", re.DOTALL), "<Q"),
+)
 
 
 class _Nameless:
@@ -43,15 +48,27 @@ def inspect(file: BinaryIO) -> BinaryIO:
     head = file.read(1024)
     if not size:
         raise AudioError("the file is empty")
-    if not _HAS_HEADER.match(head) and _PLAYLIST.match(head):
+    if not has_header(head) and _PLAYLIST.match(head):
         raise AudioError("this is a playlist, not audio; the files it names are not opened")
     if head.startswith(b"RIFF") and head[8:12] == b"WAVE":
-        _check_wav(file, size)
+        _check_chunks(file, size, 12, "<4sI", 2)
+    elif head.startswith(b"caff"):
+        _check_chunks(file, size, 8, ">4sQ", 1)
     elif head.startswith(b"OggS"):
-        _check_ogg(file, size)
+        _check_ogg(file)
     elif head.startswith(b"NIST_1A"):
         return _unpack_sphere(file, head, size)
+    for pattern, layout in _STATED_SIZES:
+        if stated := pattern.match(head):
+            _check_size(size, *struct.unpack(layout, stated[1]))
     return file
+
+
+def is_one_ogg_stream(file: BinaryIO) -> bool:
+    """Whether an Ogg file ends with the stream that it begins with, by their serial numbers."""
+    file.seek(0)
+    head = file.read(18)
+    return head.startswith(b"OggS") and head[14:] == _last_ogg_page(file)[9:13]
 
 
 def open_container(file: BinaryIO, suffix: str) -> InputContainer:
@@ -60,7 +77,7 @@ def open_container(file: BinaryIO, suffix: str) -> InputContainer:
     options = {"protocol_whitelist": "none"}
     demuxer = None
     file.seek(0)
-    if suffix in HEADERLESS and not _HAS_HEADER.match(file.read(8)):
+    if suffix in HEADERLESS and not has_header(file.read(12)):
         demuxer, rate = HEADERLESS[suffix]
         options["sample_rate"] = str(rate)
     file.seek(0)
@@ -69,35 +86,40 @@ def open_container(file: BinaryIO, suffix: str) -> InputContainer:
     )
 
 
-def _check_wav(file: BinaryIO, size: int) -> None:
-    """FFmpeg shortens a cut WAV file's duration to fit, so compare the header's size here."""
-    position = 12
+def _check_chunks(file: BinaryIO, size: int, position: int, layout: str, alignment: int) -> None:
+    """FFmpeg shortens a cut file's duration to fit, so compare the data chunk's size here."""
+    width = struct.calcsize(layout)
     for _ in range(64):
-        file.seek(position)
-        header = file.read(8)
-        if len(header) < 8:
+        file.seek(min(position, size))
+        header = file.read(width)
+        if len(header) < width:
             raise AudioError("the file is truncated: it ends before its audio begins")
-        name, length = struct.unpack("<4sI", header)
-        position += 8
+        name, length = struct.unpack(layout, header)
+        position += width
         if name == b"data":
-            if length < _UNKNOWN_WAV_SIZE:
-                _check_size(size - position, length)
+            _check_size(size - position, length)
             return
-        position += length + length % 2
+        position += length + length % alignment
 
 
-def _check_ogg(file: BinaryIO, size: int) -> None:
-    """An Ogg file states no duration, but its last page states its own length (RFC 3533)."""
-    file.seek(max(0, size - _LONGEST_OGG_PAGE))
+def _last_ogg_page(file: BinaryIO) -> bytes:
+    """From its sixth byte on."""
+    file.seek(max(0, file.seek(0, io.SEEK_END) - _LONGEST_OGG_PAGE))
     _, found, page = file.read().rpartition(b"OggS\0")
+    return page if found else b""
+
+
+def _check_ogg(file: BinaryIO) -> None:
+    """An Ogg file states no duration, but its last page states its own length (RFC 3533)."""
+    page = _last_ogg_page(file)
     segments = page[21] if len(page) > 21 else 0
-    if found and len(page) < 22 + segments + sum(page[22 : 22 + segments]):
+    if page and len(page) < 22 + segments + sum(page[22 : 22 + segments]):
         raise AudioError("the file is truncated: it ends in the middle of an Ogg page")
 
 
 def _check_size(present: int, declared: int) -> None:
     # Some recorders count the header in the size of the data.
-    if present < declared - 64:
+    if present + 64 < declared < _UNKNOWN_SIZE:
         raise AudioError(f"the file is truncated: {present:,} of {declared:,} bytes of audio")
 
 

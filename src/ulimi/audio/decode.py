@@ -12,7 +12,7 @@ from typing import BinaryIO, Protocol, cast
 import av
 import numpy as np
 
-from ulimi.audio.container import inspect, open_container
+from ulimi.audio.container import inspect, is_one_ogg_stream, open_container
 from ulimi.audio.excerpt import Excerpt, Waveform
 from ulimi.errors import AudioError
 from ulimi.units import SAMPLE_RATE, Floats, Seconds
@@ -23,8 +23,11 @@ RATES = range(2_000, 768_001)
 
 _SHORT: Seconds = 130.0  # up to here, decoding everything is simpler and no slower than seeking
 _PREROLL: Seconds = 0.2  # lossy decoders need a few frames to settle after a seek
+_AMR_PAUSE = 6  # bytes in a packet of comfort noise
 # These state their exact length. Others give an estimate from the bit rate, or nothing.
-_EXACT_LENGTH = {"flac", "mov", "matroska", "aiff", "wv", "ape", "caf"}
+_EXACT_LENGTH = {"flac", "mov", "matroska", "wv", "ape"}
+# These may be joined end to end, as radio streams are, and their clocks then start again.
+_JOINABLE = {"ogg", "mpegts", "mpeg"}
 
 
 class Audio(Protocol):
@@ -121,6 +124,8 @@ def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
             audio = _InMemory(samples)
             stream.check_length(audio.duration)
             return audio
+    if stream.is_joined():
+        return _Spooled(stream, stack.enter_context(tempfile.TemporaryFile()))
     stream.measure()
     return stream
 
@@ -143,16 +148,38 @@ def _check_shape(channels: int, rate: int) -> None:
         raise AudioError(f"its rate of {rate} Hz is not between {RATES[0]} and {RATES[-1]}")
 
 
+def _check_duration(duration: Seconds) -> None:
+    if not duration > 0:
+        raise AudioError("it holds no audio samples")
+    if duration > MAX_HOURS * 3600:
+        raise AudioError(f"it is longer than the limit of {MAX_HOURS} hours")
+
+
 class _InMemory:
     def __init__(self, samples: Floats) -> None:
         self._samples = samples
         self.channels = len(samples)
         self.duration = samples.shape[1] / SAMPLE_RATE
-        if not self.duration:
-            raise AudioError("it holds no audio samples")
+        _check_duration(self.duration)
 
     def read(self, start: Seconds, end: Seconds) -> Floats:
         return self._samples[:, round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+
+
+class _Spooled:
+    """A track whose timestamps cannot be sought by, decoded once into a temporary file."""
+
+    def __init__(self, stream: "_Stream", file: BinaryIO) -> None:
+        self._file, self.channels = file, stream.channels
+        for block in stream.blocks():
+            file.write(block.T.tobytes())
+        self.duration = file.tell() / (4 * self.channels * SAMPLE_RATE)
+        _check_duration(self.duration)
+
+    def read(self, start: Seconds, end: Seconds) -> Floats:
+        begin, finish = (round(time * SAMPLE_RATE) * 4 * self.channels for time in (start, end))
+        self._file.seek(begin)
+        return np.frombuffer(self._file.read(finish - begin), "f4").reshape(-1, self.channels).T
 
 
 class _Stream:
@@ -160,6 +187,7 @@ class _Stream:
 
     def __init__(self, file: BinaryIO, suffix: str, track: int) -> None:
         self._file, self._suffix, self._track = file, suffix, track
+        one_ogg_stream = is_one_ogg_stream(file)
         self._open()
         stream, container = self._stream, self._container
         self.channels = stream.codec_context.layout.nb_channels
@@ -172,8 +200,11 @@ class _Stream:
         kind = container.format.name.partition(",")[0]
         # An MP3 file states its length in the header that also states its start time.
         self._exact = kind in _EXACT_LENGTH or (kind == "mp3" and self._origin > 0)
+        self._joinable = kind in _JOINABLE and not one_ogg_stream
         if not self.declared:
-            self.declared = (container.duration or 0) / av.time_base
+            # Matroska states when it ends, which is not its length if it starts late.
+            late = self._origin * self._tick if kind == "matroska" else 0.0
+            self.declared = max(0.0, (container.duration or 0) / av.time_base - late)
             self._exact &= len(container.streams) == 1  # or it may be a video's length
         self.duration = self.declared
 
@@ -193,6 +224,14 @@ class _Stream:
     def close(self) -> None:
         self._container.close()
 
+    def is_joined(self) -> bool:
+        """Whether its packets add up to another length than their timestamps span."""
+        if not self._joinable:
+            return False
+        total = sum(packet.duration or 0 for packet in self._packets(0)) * self._tick
+        _check_duration(total or self.declared)
+        return abs(total - self.declared) > 1
+
     def measure(self) -> None:
         """Find the true duration from the last packets, without decoding."""
         self.duration = 0.0
@@ -204,41 +243,55 @@ class _Stream:
             if self.duration:
                 break
         self.check_length(self.duration)
-        if not 0 < self.duration <= MAX_HOURS * 3600:
-            raise AudioError(
-                f"it is longer than the limit of {MAX_HOURS} hours"
-                if self.duration
-                else "it holds no audio samples"
-            )
+        _check_duration(self.duration)
 
     def check_length(self, found: Seconds) -> None:
         if self._exact and found < 0.99 * self.declared - 0.25:
             raise AudioError(f"the file is truncated: {found:.1f} of {self.declared:.1f} seconds")
 
     def read(self, start: Seconds, end: Seconds) -> Floats:
+        packets = self._packets(start - _PREROLL)
+        first = 0.0
+        if start > 0:
+            for packet in packets:
+                first = max(0.0, ((packet.pts or 0) - self._origin) * self._tick)
+                if packet.pts is None or first + (packet.duration or 0) * self._tick >= start - 1:
+                    packets = chain([packet], packets)
+                    break
+        begin, finish = (max(0, round((time - first) * SAMPLE_RATE)) for time in (start, end))
+        return self._decode(packets, end - first)[:, begin:finish]
+
+    def blocks(self) -> Iterator[Floats]:
+        """All of the track in order, whatever its timestamps say."""
+        packets = self._packets(0)
+        while (block := self._decode(packets, _SHORT)).size:
+            yield block
+
+    def _decode(self, packets: Iterator["av.Packet[av.AudioStream]"], wanted: Seconds) -> Floats:
         frames: list[av.AudioFrame] = []
-        first = now = 0.0
+        seconds = 0.0
         damaged = 0
-        for packet in self._packets(start - _PREROLL):
-            if not frames and packet.pts is not None and start > 0:
-                first = now = max(0.0, (packet.pts - self._origin) * self._tick)
-                if now + (packet.duration or 0) * self._tick < start - 1:
-                    continue
+        for packet in packets:
             try:
                 decoded = packet.decode()
-            except av.InvalidDataError:
-                damaged += 1  # players skip a bad packet too, such as a tag in mid-file
-                continue
+            except av.FFmpegError:
+                # Players go past a bad packet too, such as a tag in mid-file. AMR sends a pause
+                # as packets of a few bytes, which FFmpeg does not decode.
+                pause = "amr" in self._stream.codec_context.name and packet.size <= _AMR_PAUSE
+                decoded = [self._silence(packet.duration or 0)] if pause else []
+                damaged += not pause
             frames += decoded
-            now += sum(frame.samples / frame.sample_rate for frame in decoded)
-            if now >= end:
+            seconds += sum(frame.samples / frame.sample_rate for frame in decoded)
+            if seconds >= wanted:
                 break
         if damaged > max(2, len(frames) // 4):
             raise AudioError(f"the audio is damaged: {damaged} packets cannot be decoded")
         samples = join_frames(frames)
-        samples = samples[np.arange(self.channels) % len(samples)]
-        begin, finish = (max(0, round((time - first) * SAMPLE_RATE)) for time in (start, end))
-        return samples[:, begin:finish]
+        return samples[np.arange(self.channels) % len(samples)]
+
+    def _silence(self, ticks: int) -> av.AudioFrame:
+        rate = self._stream.sample_rate
+        return to_frame(np.zeros(max(1, round(ticks * self._tick * rate))), rate)
 
     def _packets(self, start: Seconds) -> Iterator["av.Packet[av.AudioStream]"]:
         """The packets from some point at or before `start`."""

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from ulimi.audio.signatures import holds_audio
+
 Split: TypeAlias = Literal["train", "test"]
 
 SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
@@ -38,8 +40,8 @@ def inner_suffix(path: Path) -> str:
 
 
 def is_lattice(path: Path) -> bool:
-    """Whether this names a recognizer's output and not audio. The file is not opened."""
-    return inner_suffix(path) in LATTICE_SUFFIXES | TOKEN_SUFFIXES
+    """Whether this names a recognizer's output, and is not audio under a wrong suffix."""
+    return inner_suffix(path) in LATTICE_SUFFIXES | TOKEN_SUFFIXES and not holds_audio(path)
 
 
 def visible(folder: Path) -> list[Path]:
