@@ -33,7 +33,7 @@ _CODES = {name.casefold(): code for code, name in _NAMES.items()} | {
     "norwegian bokmål": "no",
     "sepedi": "nso",
 }
-_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{2,8})*")
+_TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z0-9]{2,8}))?(?:[-_][a-z0-9]{2,8})*")
 
 
 @cache
@@ -54,15 +54,30 @@ def code_of(text: str) -> str | None:
     if text in _NAMES or text in _CODES:
         return _CODES.get(text, text)
 
-    from langcodes import Language, find, tag_is_valid
+    from langcodes import Language, tag_is_valid
+    from langcodes.data_dicts import MACROLANGUAGES
 
     code = None
     if (tag := _TAG.fullmatch(text)) and tag_is_valid(tag[1]):
         code = Language.get(tag[1]).language
-    elif text.isalpha():  # `find` drops words that it does not know, as in "Zulu north"
-        with suppress(LookupError):
-            code = find(text).language
+        if MACROLANGUAGES.get(tag[2]) == code:  # as in NIST's `zho-yue`
+            code = tag[2]
+    elif text.isalpha():
+        code = _named(text)
     return _SAME.get(code or "", code)
+
+
+def _named(name: str) -> str | None:
+    """The language with just this name, in English or in any other language."""
+    from langcodes import find
+    from language_data.names import code_to_names
+
+    with suppress(LookupError):
+        # `find` is content with a name's beginning, and would take Hinglish for Hindi.
+        code = find(name).language
+        if name in (known.casefold() for known in code_to_names(code).values()):
+            return code
+    return None
 
 
 def match(text: str, labels: Sequence[str]) -> str | None:
@@ -72,10 +87,11 @@ def match(text: str, labels: Sequence[str]) -> str | None:
     typed = _fold(text)
     found = [label for label in labels if _fold(label) == typed]
     found = found or [label for label in labels if _fold(name_of(label)) == typed]
-    if not found and (code := code_of(text)):
-        # `en-GB` is English, but it is not `en-US`.
-        rivals = [label for label in labels if not ("-" in typed and "-" in _fold(label))]
-        found = [label for label in rivals if code_of(label) == code]
+    # `en-GB` is English, but it is not `en-US`.
+    rivals = [label for label in labels if not ("-" in typed and "-" in _fold(label))]
+    for form in (text, typed.partition("-")[0] if _TAG.fullmatch(typed) else text):
+        if not found and (code := code_of(form)):
+            found = [label for label in rivals if code_of(label) == code]
     return found[0] if len(found) == 1 else None
 
 

@@ -1,12 +1,17 @@
 """Labels that differ only in how they were typed."""
 
+import logging
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ulimi.corpus.utterance import Utterance
-from ulimi.languages import match
+from ulimi.languages import describe, match
+
+_VARIETY = re.compile(r".*[-_].*|[A-Z]{3}")
+_log = logging.getLogger(__name__)
 
 
 def fold_label(label: str) -> str:
@@ -43,12 +48,15 @@ def relabel(
 ) -> list[Utterance]:
     """Spell each label as a model does, where it means one of the model's languages.
 
-    With `strict`, a locale such as `en-ZA` stays a variety of its own and does not become `en`.
+    With `strict`, what may name a variety stays a language of its own: `en-ZA` does not become
+    English, nor `NOR`, a common tag for North African Arabic, Norwegian.
     """
-    labels = {u.language for u in utterances}
+    labels = sorted({u.language for u in utterances})
     known = {
-        label: match(label, languages)
+        label: found
         for label in labels
-        if not (strict and {"-", "_"} & set(label))
+        if not (strict and _VARIETY.fullmatch(label)) and (found := match(label, languages))
     }
-    return [replace(u, language=known.get(u.language) or u.language) for u in utterances]
+    if read := [f"{a} as {describe(b)}" for a, b in known.items() if a.lower() != b.lower()]:
+        _log.info("Reading the label %s.", ", ".join(read))
+    return [replace(u, language=known.get(u.language, u.language)) for u in utterances]
