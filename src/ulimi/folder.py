@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +33,22 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         parent = next(parent for parent in folder.absolute().parents if parent.exists())
         if not parent.is_dir():
             raise UsageError(f"{folder}: {parent} is a file, not a folder")
-    elif not folder.is_dir():
+    elif not (parent := folder).is_dir():
         raise UsageError(f"{folder}: this is a file, and a model is a folder")
     elif any(folder.iterdir()):
-        try:
-            _read_manifest(folder)
-        except ModelError as error:
-            raise UsageError(f"{folder}: it holds other files; choose a new folder") from error
+        if not _holds_model(folder):
+            raise UsageError(f"{folder}: it holds other files; choose a new folder")
         if not overwrite:
             raise UsageError(f"{folder}: a model is already there; --overwrite replaces it")
+    if not os.access(parent, os.W_OK | os.X_OK):
+        raise UsageError(f"{folder}: {parent} cannot be written to")
+
+
+def _holds_model(folder: Path) -> bool:
+    """A damaged model counts too, where its arrays show that it is one."""
+    with suppress(ModelError):
+        return bool(_read_manifest(folder))
+    return any(_ARRAYS.fullmatch(path.name) for path in folder.iterdir())
 
 
 def write_model(model: Model, folder: Path, overwrite: bool = False) -> None:
@@ -132,7 +141,7 @@ def _pack(model: Model) -> tuple[dict[str, Any], Arrays]:
     return manifest, arrays
 
 
-_OPEN_SET_ARRAYS = ("trend", "levels", "shares")
+_OPEN_SET_ARRAYS = ("weights", "trend", "levels", "shares")
 
 
 def _unpack(manifest: dict[str, Any], arrays: Arrays) -> Model:

@@ -108,7 +108,8 @@ class Identifier:
         if not clips:
             return Result(name, "no_speech"), np.zeros(len(choice.columns))
         seconds = durations(clips)
-        windows = model.log_likelihoods(clips)[:, choice.columns]
+        windows, familiarity = model.judge(clips)
+        windows = windows[:, choice.columns]
         likelihoods = pool(windows, seconds)
         chances = np.exp(log_softmax(likelihoods + choice.log_prior))
         order = np.argsort(-chances, kind="stable")
@@ -117,10 +118,6 @@ class Identifier:
 
         spoken = assign(windows + choice.log_prior, int(order[0]))
         shares = np.bincount(spoken, seconds / seconds.sum())
-        familiarity = None
-        if model.open_set:
-            levels = model.open_set.standardise(model.familiarity(clips), seconds)
-            familiarity = model.open_set.share_below(float(np.average(levels, weights=seconds)))
         unknown = familiarity is not None and familiarity < choice.threshold
         by_share = [index for index in np.argsort(-shares) if shares[index] and not unknown]
         result = Result(

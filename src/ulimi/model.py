@@ -35,9 +35,19 @@ class Model:
         scores = np.stack([system.score(clips) for system in self.systems])
         return self.fusion.apply(scores, durations(clips))
 
-    def familiarity(self, clips: Sequence[Clip]) -> Floats:
-        """[clips]: the systems' familiarities, weighed as their scores are."""
-        return self.fusion.scales @ np.stack([system.familiarity(clips) for system in self.systems])
+    def judge(self, clips: Sequence[Clip]) -> tuple[Floats, float | None]:
+        """The log likelihoods, and how familiar the clips are together, from 0 to 1."""
+        scores, familiarity = score_all(self.systems, clips)
+        seconds = durations(clips)
+        share = self.open_set.share_of(familiarity, seconds) if self.open_set else None
+        return self.fusion.apply(scores, seconds), share
+
+
+def score_all(systems: Sequence[System], clips: Sequence[Clip]) -> tuple[Floats, Floats]:
+    """Scores as [systems, clips, languages], and familiarities as [systems, clips]."""
+    scores = np.stack([system.score(clips) for system in systems])
+    pairs = zip(systems, scores, strict=True)
+    return scores, np.stack([system.familiarity(clips, own) for system, own in pairs])
 
 
 def frontends_of(systems: Sequence[System]) -> tuple[FrontEnd, ...]:

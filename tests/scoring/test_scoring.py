@@ -62,7 +62,9 @@ def test_the_threshold_is_the_share_turned_away_at_any_duration():
         return 2 * np.log(seconds) + random.standard_normal(len(seconds))
 
     seconds = random.uniform(1, 10, 4000)
-    fitted = fit_open_set(familiarity(seconds), seconds, np.ones(4000, bool), np.inf)
+    fitted = fit_open_set(
+        familiarity(seconds)[None], np.ones(1), seconds, np.ones(4000, bool), np.inf
+    )
     for duration in (np.full(4000, 1.5), np.full(4000, 8.0)):
         levels = fitted.standardise(familiarity(duration), duration)
         assert np.mean([fitted.share_below(x) < 0.1 for x in levels]) == pytest.approx(
@@ -73,7 +75,7 @@ def test_the_threshold_is_the_share_turned_away_at_any_duration():
 def test_a_uniform_corpus_does_not_make_clearly_familiar_speech_unknown():
     seconds = np.full(100, 4.0)
     tight = 10 + 0.5 * np.random.default_rng(5).standard_normal(100)
-    fitted = fit_open_set(tight, seconds, np.ones(100, bool), certain=2.0)
+    fitted = fit_open_set(tight[None], np.ones(1), seconds, np.ones(100, bool), certain=2.0)
     known, strange = map(fitted.share_below, fitted.standardise(np.array([3.0, 1.0]), seconds[:2]))
     assert strange < fitted.threshold < known
 

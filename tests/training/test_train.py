@@ -125,6 +125,30 @@ def test_recalibration_mends_an_overconfident_model(common_voice, tmp_path):
     assert ulimi.evaluate(others, mended).cllr < ulimi.evaluate(others, rash).cllr
 
 
+def test_recalibrating_on_some_languages_does_not_turn_the_others_away(
+    trained, saved, common_voice
+):
+    mended = ulimi.calibrate(common_voice("dev", "yue", 12), model=saved)
+    for path in [u.path for u in common_voice("dev", "kab rw", 3)]:
+        assert mended.identify(path).familiarity == trained.identify(path).familiarity
+
+
+def test_a_corpus_that_a_system_cannot_use_says_why(corpus, tmp_path, monkeypatch):
+    for name in ("a1", "a2", "b1", "b2"):
+        (tmp_path / f"{name}.tok").write_text(f"the words of {name}")
+    with pytest.raises(CorpusError, match="needs audio"):
+        ulimi.train([Utterance(path, path.name[0]) for path in tmp_path.iterdir()])
+    monkeypatch.setattr("ulimi.training.train.gather", lambda *_, **__: pytest.fail("heard"))
+    with pytest.raises(UsageError, match="Whisper has no language"):
+        ulimi.train(corpus, systems="whisper")
+
+
+def test_a_damaged_model_can_be_replaced(trained, saved, tmp_path):
+    (shutil.copytree(saved, tmp_path / "m") / "model.json").write_text("{")
+    trained.save(tmp_path / "m", overwrite=True)
+    assert ulimi.load(tmp_path / "m").languages == trained.languages
+
+
 def test_a_saved_model_gives_the_same_answers(trained, saved, common_voice):
     for utterance in common_voice("dev", "kab de", 1):
         assert ulimi.load(saved).identify(utterance.path) == trained.identify(utterance.path)

@@ -19,16 +19,23 @@ _TAIL = 2.0  # how fast the share falls, for each standard deviation below all h
 
 @dataclass(frozen=True, eq=False)
 class OpenSet:
-    """`trend` holds the intercept and slope, in log duration, of familiarity's mean and spread.
+    """The systems' familiarities are summed with `weights`.
 
-    `levels` are standardised familiarities in rising order, and `shares` the share below each.
+    `trend` holds the intercept and slope, in log duration, of the sum's mean and spread. `levels`
+    are standardised sums in rising order, and `shares` the share below each.
     """
 
+    weights: Floats
     trend: Floats
     levels: Floats
     shares: Floats
     span: tuple[Seconds, Seconds]
     threshold: float
+
+    def share_of(self, familiarity: Floats, seconds: Floats) -> float:
+        """The share below one recording, from its [systems, windows] familiarities."""
+        levels = self.standardise(self.weights @ familiarity, seconds)
+        return self.share_below(float(np.average(levels, weights=seconds)))
 
     def standardise(self, familiarity: Floats, seconds: Floats) -> Floats:
         duration = log_duration(seconds, self.span)
@@ -41,12 +48,15 @@ class OpenSet:
         return float(np.interp(level, self.levels, self.shares))
 
 
-def fit_open_set(familiarity: Floats, seconds: Floats, whole: Bools, certain: float) -> OpenSet:
-    """Fit to held-out clips. The `whole` ones set the shares; crops only help with the trend.
+def fit_open_set(
+    familiarity: Floats, weights: Floats, seconds: Floats, whole: Bools, certain: float
+) -> OpenSet:
+    """Fit to held-out [systems, clips]. `whole` clips set the shares; crops help with the trend.
 
     The default threshold never turns away a typical clip whose familiarity is above `certain`.
     Without that, a corpus of few voices would look so uniform that every new voice was unknown.
     """
+    familiarity = weights @ familiarity
     span = span_of(seconds)
     design = np.stack([np.ones(len(seconds)), log_duration(seconds, span)], axis=1)
     ridge = np.linalg.inv(design.T @ design + np.diag([0.0, 1.0])) @ design.T
@@ -55,7 +65,7 @@ def fit_open_set(familiarity: Floats, seconds: Floats, whole: Bools, certain: fl
     typical = max(float(deviation.mean()), 1e-9)
     spread = np.array([np.log(1.25 * typical), ridge[1] @ deviation / typical])
 
-    fitted = OpenSet(np.stack([mean, spread]), np.zeros(1), np.zeros(1), span, THRESHOLD)
+    fitted = OpenSet(weights, np.stack([mean, spread]), np.zeros(1), np.zeros(1), span, THRESHOLD)
     levels = np.sort(fitted.standardise(familiarity[whole], seconds[whole]))
     # The low end decides, so it keeps the most points.
     ranks = np.unique(np.rint(np.geomspace(1, len(levels), _POINTS)).astype(int))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ulimi.corpus.utterance import Utterance
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.units import Arrays, Floats
 
@@ -41,6 +42,9 @@ class System(ABC):
     def frontends(self) -> tuple[FrontEnd, ...]:
         """The front ends whose evidence the clips must carry."""
 
+    def check(self, utterances: Sequence[Utterance]) -> None:  # noqa: B027
+        """Refuse a corpus that `fit` could not use, before the long work of hearing it."""
+
     @abstractmethod
     def fit(self, clips: Sequence[Clip]) -> Self:
         """A new system with these settings, fitted to the languages of these clips."""
@@ -49,9 +53,8 @@ class System(ABC):
     def score(self, clips: Sequence[Clip]) -> Floats:
         """[clips, languages], where higher is likelier."""
 
-    def familiarity(self, clips: Sequence[Clip]) -> Floats:
-        """[clips], where higher is likelier to be in one of the languages at all."""
-        scores = self.score(clips)
+    def familiarity(self, clips: Sequence[Clip], scores: Floats) -> Floats:
+        """[clips], given their scores. Higher is likelier to be in one of the languages at all."""
         return np.asarray(scores.max(axis=1) - scores.mean(axis=1))
 
     @abstractmethod

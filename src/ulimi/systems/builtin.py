@@ -160,9 +160,9 @@ class BuiltInSystem(System):
         accent = _ACCENT * cues[:, :, WHISPER] * cues[:, :, _ENGLISH]
         return np.asarray(self.referee(cues, self.kinds) + accent + self.lift)
 
-    def familiarity(self, clips: Sequence[Clip]) -> Floats:
+    def familiarity(self, clips: Sequence[Clip], scores: Floats) -> Floats:
         """How far the best language stands above the crowd behind its closest rivals."""
-        ranked = -np.sort(-self.score(clips), axis=1)
+        ranked = -np.sort(-scores, axis=1)
         return np.asarray(ranked[:, 0] - ranked[:, 3:12].mean(axis=1))
 
     def save(self) -> tuple[dict[str, Any], Arrays]:

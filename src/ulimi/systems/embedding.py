@@ -108,12 +108,12 @@ class EmbeddingSystem(System):
         assert self.own, "the system is not fitted"
         return self.own.score(embed(clips, self.frontend))
 
-    def familiarity(self, clips: Sequence[Clip]) -> Floats:
+    def familiarity(self, clips: Sequence[Clip], scores: Floats) -> Floats:
         """The best language's score, less part of the best rival's."""
         if self.among is None:
-            return super().familiarity(clips)
-        scores = self.among.score(embed(clips, self.frontend))
-        own, rivals = np.split(scores, [len(self.languages)], axis=1)
+            return super().familiarity(clips, scores)
+        placed = self.among.score(embed(clips, self.frontend))
+        own, rivals = np.split(placed, [len(self.languages)], axis=1)
         return np.asarray(own.max(axis=1) - _RIVAL_WEIGHT * rivals.max(axis=1, initial=0))
 
     def save(self) -> tuple[dict[str, Any], Arrays]:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ulimi.corpus.utterance import Utterance
 from ulimi.errors import UsageError
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.frontends.whisper.encoder import token_languages
@@ -45,6 +46,9 @@ class WhisperSystem(System):
         labels = tuple(sorted(languages or known))
         tokens = tuple(known.index(resolve(label, known, "Whisper")) for label in labels)
         return replace(self, languages=labels, tokens=tokens)
+
+    def check(self, utterances: Sequence[Utterance]) -> None:
+        self.among(list({utterance.language for utterance in utterances}))
 
     def fit(self, clips: Sequence[Clip]) -> Self:
         return self.among(list({clip.language for clip in clips}))

@@ -98,7 +98,14 @@ class Trainer:
         provenance = model.provenance.including(names_of(corpora), clips)
         provenance = replace(provenance, seconds=model.provenance.seconds)
         refitted = calibrated(model.systems, held_out, provenance)
-        if refitted.open_set and model.open_set:
+        if missing := set(model.languages) - {clip.language for clip in clips}:
+            # What is typical of some languages would make the others look unknown.
+            _log.info(
+                "The corpus lacks %d of the model's languages, so `unknown` is decided as before.",
+                len(missing),
+            )
+            refitted = replace(refitted, open_set=model.open_set)
+        elif refitted.open_set and model.open_set:
             open_set = replace(refitted.open_set, threshold=model.open_set.threshold)
             refitted = replace(refitted, open_set=open_set)
         return self._finish(refitted, held_out)
@@ -112,6 +119,7 @@ class Trainer:
     ) -> tuple[tuple[System, ...], HeldOut, Provenance]:
         variants: defaultdict[str, list[FrontEnd]] = defaultdict(list)
         for system in systems:
+            system.check(utterances)
             for variant in system.variants:
                 variants[variant] += system.frontends
         nameless = any(utterance.speaker is None for utterance in utterances)
@@ -133,7 +141,7 @@ class Trainer:
         frontends: Collection[FrontEnd],
         variants: Mapping[str, Collection[FrontEnd]],
     ) -> list[Heard]:
-        heard = []
+        heard, causes = [], []
         for one in gather(
             utterances,
             frontends,
@@ -145,9 +153,11 @@ class Trainer:
             if one.clips:
                 heard.append(one)
             else:
-                _log.warning("Leaving out %s", one.error or f"{one.utterance.path}: no speech")
+                causes.append(one.error or f"{one.utterance.path}: no speech")
         if not heard:
-            raise CorpusError("no speech was found in the corpus")
+            raise CorpusError(f"none of the corpus can be used. For one, {causes[0]}")
+        for cause in causes:
+            _log.warning("Leaving out %s", cause)
         return heard
 
     def _finish(self, model: Model, held_out: HeldOut) -> Trained:
@@ -186,8 +196,9 @@ def calibrated(
 ) -> Model:
     fusion = fit_fusion(held_out.scores, held_out.seconds, held_out.truth, equal=equal)
     certain = float(fusion.scales @ [system.certain for system in systems])
-    familiarity = fusion.scales @ held_out.familiarity
-    open_set = fit_open_set(familiarity, held_out.seconds, held_out.whole, certain)
+    open_set = fit_open_set(
+        held_out.familiarity, fusion.scales, held_out.seconds, held_out.whole, certain
+    )
     return Model(tuple(systems), fusion, open_set, provenance)
 
 

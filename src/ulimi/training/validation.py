@@ -13,7 +13,7 @@ from ulimi.corpus.voices import group_voices
 from ulimi.frontends.base import Clip
 from ulimi.frontends.gather import Heard, Progress
 from ulimi.frontends.voice import Voice
-from ulimi.model import durations, frontends_of
+from ulimi.model import durations, frontends_of, score_all
 from ulimi.systems.base import System
 from ulimi.units import Bools, Floats, Ints
 
@@ -57,9 +57,7 @@ def score_held_out(systems: Sequence[System], clips: Sequence[Clip]) -> HeldOut:
     """The scores of fitted systems for those of these clips that calibration uses."""
     needed = set(frontends_of(systems))
     usable = [c for c in clips if c.variant in CALIBRATING and needed <= c.evidence.keys()]
-    scores = np.stack([system.score(usable) for system in systems])
-    familiarity = np.stack([system.familiarity(usable) for system in systems])
-    return HeldOut(systems[0].languages, usable, scores, familiarity)
+    return HeldOut(systems[0].languages, usable, *score_all(systems, usable))
 
 
 def fit_systems(systems: Sequence[System], clips: Sequence[Clip]) -> tuple[System, ...]:
