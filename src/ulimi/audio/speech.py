@@ -34,7 +34,7 @@ class Speech:
 def listen(excerpt: Excerpt, *, whole: bool = False) -> Speech:
     """The speech in an excerpt. Unless `whole`, a long one is sampled and `seconds` estimated."""
     with open_audio(excerpt) as audio:
-        start, end = _span(excerpt, audio)
+        start, end = span_to_hear(excerpt, audio)
         sampled = not whole and end - start > _SPOTS * _SPOT
         count = math.ceil((end - start) / (_SPOT if sampled else LONGEST_WINDOW))
         edges = np.linspace(start, end, count + 1)
@@ -53,7 +53,7 @@ def listen(excerpt: Excerpt, *, whole: bool = False) -> Speech:
     return Speech(windows, seconds * count / len(heard))
 
 
-def _span(excerpt: Excerpt, audio: Audio) -> tuple[Seconds, Seconds]:
+def span_to_hear(excerpt: Excerpt, audio: Audio) -> tuple[Seconds, Seconds]:
     if excerpt.channel is not None and not 0 <= excerpt.channel < audio.channels:
         raise AudioError(f"no channel {excerpt.channel}: it has {audio.channels}, counted from 0")
     end = audio.duration if excerpt.end is None else min(excerpt.end, audio.duration)
@@ -80,7 +80,7 @@ def _hear(block: Floats) -> Speech:
         return Speech([], 0.0)
     windows = []
     anywhere = np.zeros(block.shape[1], bool)
-    for sound in map(normalise, _sounds(block)):
+    for sound in map(normalise, distinct_sounds(block)):
         keep = np.repeat(find_speech(sound), FRAME)[: len(sound)]
         anywhere |= keep
         if keep.any():
@@ -88,7 +88,7 @@ def _hear(block: Floats) -> Speech:
     return Speech(windows, int(anywhere.sum()) / SAMPLE_RATE)
 
 
-def _sounds(block: Floats) -> Iterator[Floats]:
+def distinct_sounds(block: Floats) -> Iterator[Floats]:
     """Mix the channels that carry the same sound, in phase, and keep the others apart.
 
     A plain average would cancel channels that are out of phase, bury speech under another
