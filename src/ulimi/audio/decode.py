@@ -16,6 +16,7 @@ from ulimi.audio.container import inspect, is_one_ogg_stream, open_container
 from ulimi.audio.excerpt import Excerpt, Waveform
 from ulimi.errors import AudioError
 from ulimi.units import SAMPLE_RATE, Floats, Seconds
+from ulimi.watchdog import watched
 
 MAX_CHANNELS = 32
 MAX_HOURS = 100
@@ -110,6 +111,7 @@ def join_frames(frames: Iterable[av.AudioFrame], rate: int = SAMPLE_RATE) -> Flo
     return np.concatenate([part[np.arange(width) % len(part)] for part in parts], axis=1)
 
 
+@watched()
 def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
     source = excerpt.source
     if isinstance(source, Waveform):
@@ -130,6 +132,7 @@ def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
     return stream
 
 
+@watched()
 def _seekable(source: Path | BinaryIO, stack: ExitStack) -> BinaryIO:
     if isinstance(source, Path) and source.is_dir():
         raise AudioError("this folder holds no recordings")
@@ -249,6 +252,7 @@ class _Stream:
         if self._exact and found < 0.99 * self.declared - 0.25:
             raise AudioError(f"the file is truncated: {found:.1f} of {self.declared:.1f} seconds")
 
+    @watched()
     def read(self, start: Seconds, end: Seconds) -> Floats:
         packets = self._packets(start - _PREROLL)
         first = 0.0
