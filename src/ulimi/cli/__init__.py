@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import ulimi
-from ulimi.cli import evaluate, explain, identify, languages, lattice, train
+from ulimi.cli import evaluate, explain, identify, languages, lattice, serve, train
 from ulimi.errors import UlimiError, UsageError
 from ulimi.escaping import printable
 
@@ -20,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(identify.identify)
+app.command()(serve.serve)
 app.command()(languages.languages)
 app.command()(train.train)
 app.command()(train.calibrate)

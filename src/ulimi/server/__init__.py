@@ -1,0 +1,1 @@
+"""The HTTP and WebSocket service, and its web page. It needs the `serve` extra."""
