@@ -11,7 +11,7 @@ from pathlib import Path
 from speed import timed
 from tasks import table
 
-from ulimi.frontends.whisper.encoder import ensure_graph
+from ulimi.frontends.whisper.store import ensure_graph
 
 LANGUAGES = 20
 

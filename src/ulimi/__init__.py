@@ -24,12 +24,14 @@ __all__ = [
     "extend",
     "identify",
     "load",
+    "on_cluster",
     "segment",
     "train",
 ]
 
 if TYPE_CHECKING:
     from ulimi.api import calibrate, evaluate, extend, identify, load, segment, train
+    from ulimi.cluster import on_cluster
     from ulimi.identifier import Identifier
     from ulimi.timeline.stream import Event, Stream
 else:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from ulimi.audio.inputs import AudioInput, as_excerpt
+from ulimi.cluster import on_cluster as on_cluster
 from ulimi.errors import UsageError
 from ulimi.frontends.gather import Progress
 from ulimi.identifier import Identifier

@@ -27,3 +27,7 @@ class CorpusError(UlimiError):
 
 class ModelError(UlimiError):
     """A model or its encoder cannot be found, read or written."""
+
+
+class WorkerError(UlimiError):
+    """A worker process or a cluster cannot do its part."""

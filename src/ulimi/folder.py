@@ -55,7 +55,7 @@ def write_model(model: Model, folder: Path, overwrite: bool = False) -> None:
     """Whenever this is stopped, the folder holds the whole old model or the whole new one."""
     check_destination(folder, overwrite)
     manifest, arrays = _pack(model)
-    content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+    content = _serialise(arrays)
     manifest["arrays"] = f"arrays-{_checksum(content)}.safetensors"
     target = folder if folder.exists() else beside(folder)
     try:
@@ -94,6 +94,16 @@ def read_model(folder: Path) -> Model:
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ModelError(f"{folder}: the model is damaged ({cause})") from error
+
+
+def fingerprint(model: Model) -> str:
+    """The same for two models only if they would be saved alike."""
+    manifest, arrays = _pack(model)
+    return _checksum(json.dumps(manifest).encode() + _serialise(arrays))
+
+
+def _serialise(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

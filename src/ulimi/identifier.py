@@ -2,31 +2,29 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from ulimi.audio.decode import each_channel
 from ulimi.audio.excerpt import Excerpt
-from ulimi.audio.inputs import AudioInput, as_excerpt, expand_folders
-from ulimi.corpus.paths import FOLDER_LATTICE_SUFFIXES, is_lattice
+from ulimi.audio.inputs import AudioInput, as_excerpt
+from ulimi.batch import Batch, Channel, check_channel, entry_keys
 from ulimi.errors import InputError
 from ulimi.folder import write_model
 from ulimi.frontends.base import Clip
 from ulimi.frontends.gather import Progress
 from ulimi.frontends.recording import Listening, Recording
 from ulimi.model import Model, durations
-from ulimi.parallel import count_cores, ordered_map
+from ulimi.parallel import count_cores
 from ulimi.result import Candidate, Result
 from ulimi.runtime import check_device
 from ulimi.scoring.choice import Choice, make_choice
 from ulimi.scoring.fusion import log_softmax
 from ulimi.scoring.pooling import assign, pool
 from ulimi.units import Floats
+from ulimi.watchdog import TIMEOUT
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +62,20 @@ class Identifier:
         sample_rate: int | None = None,
         channel: int | None = None,
         track: int = 0,
+        key: str | None = None,
     ) -> Result:
-        """The language of a path, a binary file or an array. Raises `InputError` on bad input."""
-        excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel)
+        """The language of a path, a binary file or an array. Raises `InputError` on bad input.
+
+        `key` names one entry of an archive of lattices.
+        """
+        excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel, key=key)
+        keys = entry_keys(excerpt.source) if isinstance(excerpt.source, Path) else []
+        if key is None and len(keys) > 1:
+            raise InputError(
+                f"{excerpt.name}: holds {len(keys)} entries; name one, such as key={keys[0]!r}, "
+                "or use identify_many"
+            )
+        check_channel(excerpt, channel)
         return self._identify(excerpt, count_cores(self.jobs))
 
     def identify_many(
@@ -74,29 +83,21 @@ class Identifier:
         inputs: Iterable[AudioInput],
         *,
         sample_rate: int | None = None,
-        channel: int | Literal["each"] | None = None,
+        channel: Channel = None,
         track: int = 0,
+        timeout: float = TIMEOUT,
         progress: Progress | None = None,
     ) -> Iterator[Result]:
-        """Results in order, computed in parallel. A bad input gives a result with its error."""
-        if isinstance(inputs, str | os.PathLike):
-            inputs = [inputs]
-        # A folder with no recordings is left as it is, and may hold lattices.
-        inputs = expand_folders(expand_folders(inputs), FOLDER_LATTICE_SUFFIXES)
-        excerpts = [e for audio in inputs for e in _entries(as_excerpt(audio, sample_rate, track))]
-        frontends = self.model.frontends
-        cores = count_cores(self.jobs)
-        # Whole recordings side by side use the cores better than one recording spread over them.
-        work = partial(
-            self._answer, channel=channel, threads=max(1, cores // max(1, len(excerpts)))
-        )
-        processes = any(frontend.holds_gil for frontend in frontends) and all(
-            isinstance(excerpt.source, Path) for excerpt in excerpts
-        )
-        for done, results in enumerate(ordered_map(work, excerpts, cores, processes), 1):
-            if progress:
-                progress("Identifying", done, len(excerpts))
-            yield from results
+        """Results in order, computed in parallel. A bad input gives a result with its error.
+
+        So does a file that crashes the decoder, or holds it for `timeout` seconds.
+        """
+        report = partial(progress, "Identifying") if progress else None
+        return self.batch(channel, timeout).over(inputs, sample_rate, track, report)
+
+    def batch(self, channel: Channel = None, timeout: float = TIMEOUT) -> Batch[Result]:
+        frontends, cores = self.model.frontends, count_cores(self.jobs)
+        return Batch(self._identify, _failure, frontends, cores, self.device, channel, timeout)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model. Candidates, priors and a changed threshold are not part of it."""
@@ -136,28 +137,9 @@ class Identifier:
         seconds = recording.speech_seconds
         return replace(result, speech_seconds=seconds, channel=excerpt.channel, key=excerpt.key)
 
-    def _answer(
-        self, excerpt: Excerpt, channel: int | Literal["each"] | None, threads: int
-    ) -> list[Result]:
-        """One input's results: one for each channel that was asked for, or its error."""
-        try:
-            if channel != "each":
-                return [self._identify(replace(excerpt, channel=channel), threads)]
-            with each_channel(excerpt) as channels:
-                return [self._identify(one, threads) for one in channels]
-        except InputError as error:
-            return [Result(excerpt.name, "error", key=excerpt.key, error=str(error))]
 
-
-def _entries(excerpt: Excerpt) -> list[Excerpt]:
-    """One excerpt for each entry of an archive. A fault in it is reported when it is heard."""
-    if isinstance(excerpt.source, Path) and is_lattice(excerpt.source):
-        from ulimi.frontends.lattice_files import open_lattices
-
-        with suppress(InputError):
-            if len(keys := open_lattices(excerpt.source)) > 1:
-                return [replace(excerpt, key=key) for key in keys]
-    return [excerpt]
+def _failure(excerpt: Excerpt, error: str) -> Result:
+    return Result(excerpt.name, "error", key=excerpt.key, error=error)
 
 
 def _choose(

@@ -14,10 +14,11 @@ from ulimi.audio.excerpt import Excerpt
 from ulimi.audio.speech import listen
 from ulimi.errors import ModelError, UsageError
 from ulimi.frontends.whisper.build import build
-from ulimi.frontends.whisper.encoder import Encoder, ensure_graph, load_encoder, token_languages
+from ulimi.frontends.whisper.encoder import Encoder, load_encoder, token_languages
 from ulimi.frontends.whisper.graph import identifying_graph, priming_graph
 from ulimi.frontends.whisper.padding import MergedRows, Padding, merge
 from ulimi.frontends.whisper.spectrum import PEAK, POSITIONS, mel_filters, power_spectrum
+from ulimi.frontends.whisper.store import ensure_graph
 from ulimi.frontends.whisper.weights import FILES, Weights, locate
 from ulimi.runtime import start_session
 

@@ -1,8 +1,9 @@
 """Finding recordings on disk and telling them apart by content."""
 
 import hashlib
+import logging
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,21 +25,36 @@ _CONTAINERS = """
 AUDIO_SUFFIXES = frozenset({*HEADERLESS, *(f".{name}" for name in _CONTAINERS.split())})
 """What counts as a recording inside a folder. A file named directly may have any suffix."""
 
+_log = logging.getLogger(__name__)
+
 
 def find_files(folder: Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:
     """The files under a folder with one of these suffixes, sorted, without hidden ones."""
-    found: list[Path] = []
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        # Corpora are often assembled from links, which may lead in a circle.
-        seen.add(os.path.realpath(parent))
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(".") and os.path.realpath(Path(parent, name)) not in seen
-        )
-        found += (Path(parent, name) for name in names if not name.startswith("."))
-    return sorted(path for path in found if path.name.lower().endswith(tuple(suffixes)))
+    return list(map(Path, walk(folder, suffixes)))
+
+
+def walk(folder: Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> Iterator[str]:
+    """The same one at a time, as text."""
+    return _walk(folder, tuple(suffixes), set())
+
+
+def _walk(folder: Path, suffixes: tuple[str, ...], seen: set[str]) -> Iterator[str]:
+    # Corpora are often assembled from links, which may lead in a circle.
+    seen.add(os.path.realpath(folder))
+    names, folders = [], set()
+    for _, inside, files in os.walk(folder, onerror=_warn):
+        folders = {name for name in inside if os.path.realpath(folder / name) not in seen}
+        names = [*folders, *(name for name in files if name.lower().endswith(suffixes))]
+        break  # one level, so that files and folders can be sorted together
+    for name in sorted(name for name in names if not name.startswith(".")):
+        if name in folders:
+            yield from _walk(folder / name, suffixes, seen)
+        else:
+            yield str(folder / name)
+
+
+def _warn(error: OSError) -> None:
+    _log.warning("Leaving out the folder %s: %s", error.filename, error.strerror)
 
 
 def content_hash(path: Path) -> str:

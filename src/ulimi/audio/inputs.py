@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulimi.audio.excerpt import Excerpt, Waveform
-from ulimi.audio.files import AUDIO_SUFFIXES, find_files
+from ulimi.audio.files import AUDIO_SUFFIXES, walk
 from ulimi.errors import UsageError
 
 AudioInput: TypeAlias = str | os.PathLike[str] | BinaryIO | bytes | NDArray[Any]
@@ -47,6 +47,8 @@ def expand_folders(
     """The inputs, with each folder replaced by the recordings in it, unless it has none."""
     for audio in inputs:
         if isinstance(audio, str | os.PathLike) and os.path.isdir(audio):  # noqa: PTH112
-            yield from find_files(Path(audio), suffixes) or [Path(audio)]
+            found = walk(Path(audio), suffixes)
+            yield next(found, Path(audio))
+            yield from found
         else:
             yield audio

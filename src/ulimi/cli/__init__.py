@@ -2,13 +2,14 @@
 
 import io
 import logging
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
 import ulimi
-from ulimi.cli import evaluate, explain, identify, languages, lattice, serve, train
+from ulimi.cli import cache, evaluate, explain, identify, languages, lattice, serve, train
 from ulimi.errors import UlimiError, UsageError
 from ulimi.escaping import printable
 
@@ -27,6 +28,7 @@ app.command()(train.calibrate)
 app.command()(evaluate.evaluate)
 app.command()(explain.explain)
 app.add_typer(lattice.app, name="lattice")
+app.add_typer(cache.app, name="cache")
 
 
 def _print_version(asked: bool) -> None:
@@ -58,7 +60,20 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.handlers = [_ToStandardError()]
     try:
-        app(prog_name="ulimi")
+        try:
+            app(prog_name="ulimi")
+        finally:
+            sys.stdout.flush()  # here, where a full disk can still be reported
+    except SystemExit as stopped:
+        if stopped.code == 128 + signal.SIGINT:
+            # Threads may have a recording to finish. A second Ctrl-C does not wait for them.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        raise
     except UlimiError as error:
         log.error("Error: %s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            log.error("Error: %s: %s", error.filename or "cannot go on", error.strerror or error)
+        sys.stdout = io.StringIO()  # or Python would try its unwritten text again at exit
+        sys.exit(1)

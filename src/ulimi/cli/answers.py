@@ -1,84 +1,86 @@
-"""The formats of `ulimi identify`. Each writes a result as soon as it has it."""
+"""The formats of `ulimi identify`."""
 
 import csv
+import io
 import json
-import sys
+from collections.abc import Iterable
+from functools import partial
 
+from rich.console import Console
+from rich.text import Text
+
+from ulimi.cli.batches import Layout
 from ulimi.escaping import escape_cell, printable
 from ulimi.languages import name_of
 from ulimi.result import Result
 
 _BAR = 10
 _WORTH_SHOWING = 0.05
+_COLUMNS = (
+    *("path", "status", "language", "probability"),
+    *("speech_seconds", "channel", "key", "error"),
+)
 
 
-class JsonLines:
-    def __call__(self, result: Result) -> None:
-        print(json.dumps(result.to_json()), flush=True)
+def json_lines() -> Layout[Result]:
+    return Layout(lambda result: json.dumps(result.to_json()) + "\n")
 
 
-class TabSeparated:
-    _COLUMNS = (
-        "path",
-        "status",
-        "language",
-        "probability",
-        "speech_seconds",
-        "channel",
-        "key",
-        "error",
-    )
-
-    def __init__(self) -> None:
-        self._started = False
-
-    def __call__(self, result: Result) -> None:
-        writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-        if not self._started:
-            writer.writerow(self._COLUMNS)
-            self._started = True
-        cells = map(result.to_json().get, self._COLUMNS)
-        writer.writerow(escape_cell(cell) if isinstance(cell, str) else cell for cell in cells)
-        sys.stdout.flush()
+def tab_separated() -> Layout[Result]:
+    return Layout(lambda result: _row(map(result.to_json().get, _COLUMNS)), _row(_COLUMNS))
 
 
-class Table:
+def _row(cells: Iterable[object]) -> str:
+    # With both line ends as its own, the writer quotes a cell that holds either.
+    writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\r\n")
+    writer.writerow(escape_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+def table(to_file: bool) -> Layout[Result]:
     """The file comes last, so that the columns line up without knowing the longest name."""
+    console = styling(to_file)
+    header = f"{'Language':<26}{'Probability':<17}{'Speech':>8}  Recording"
+    lines = partial(_table_line, console)
+    return Layout(lines, styled(console, Text(header, "bold")), shows_errors=True)
 
-    def __init__(self) -> None:
-        from rich.console import Console
 
-        self._console = Console(soft_wrap=True, highlight=False)
-        self._started = False
+def styling(to_file: bool) -> Console:
+    """A console that knows what the output can show."""
+    if to_file:
+        return Console(file=io.StringIO(), force_terminal=False, soft_wrap=True, highlight=False)
+    return Console(soft_wrap=True, highlight=False)
 
-    def __call__(self, result: Result) -> None:
-        from rich.text import Text
 
-        if not self._started:
-            header = f"{'Language':<26}{'Probability':<17}{'Speech':>8}  Recording"
-            self._console.print(header, style="bold")
-            self._started = True
-        line = Text()
-        if result.language is None:
-            line.append(result.status.replace("_", " "), "red" if result.error else "yellow")
-        else:
-            name = name_of(result.language)
-            line.append(printable(name), "bold")
-            line.append(f" {result.language} " if name != result.language else " ", "dim")
-        line.pad_right(max(0, 26 - line.cell_len))
-        if (chance := result.probability) is not None:
-            filled = round(chance * _BAR)
-            full, empty = "━─" if self._console.encoding.startswith("utf") else "=-"
-            line.append(f"{_percent(chance):>5} ")
-            line.append(full * filled, "green" if chance >= 0.8 else "yellow")
-            line.append(empty * (_BAR - filled) + " ", "dim")
-        else:
-            line.append(" " * 17)
-        line.append(f"{duration(result.speech_seconds) if result.ranking else '':>8}  ")
-        line.append(printable(_source(result)), "cyan")
-        if remark := _remark(result):
-            line.append(f"  {printable(remark)}", "red" if result.error else "dim")
-        self._console.print(line)
+def styled(console: Console, line: Text) -> str:
+    """As text to print. A console that wrote for itself would write across the progress bar."""
+    with console.capture() as captured:
+        console.print(line)
+    return captured.get()
+
+
+def _table_line(console: Console, result: Result) -> str:
+    line = Text()
+    if result.language is None:
+        line.append(result.status.replace("_", " "), "red" if result.error else "yellow")
+    else:
+        name = name_of(result.language)
+        line.append(printable(name), "bold")
+        line.append(f" {result.language} " if name != result.language else " ", "dim")
+    line.pad_right(max(0, 26 - line.cell_len))
+    if (chance := result.probability) is not None:
+        filled = round(chance * _BAR)
+        full, empty = "━─" if console.encoding.startswith("utf") else "=-"
+        line.append(f"{_percent(chance):>5} ")
+        line.append(full * filled, "green" if chance >= 0.8 else "yellow")
+        line.append(empty * (_BAR - filled) + " ", "dim")
+    else:
+        line.append(" " * 17)
+    line.append(f"{duration(result.speech_seconds) if result.ranking else '':>8}  ")
+    line.append(printable(_source(result)), "cyan")
+    if remark := _remark(result):
+        line.append(f"  {printable(remark)}", "red" if result.error else "dim")
+    return styled(console, line)
 
 
 def duration(seconds: float) -> str:

@@ -52,6 +52,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Write the scores in NIST's layout.")
     ] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
 ) -> None:
     """Measure accuracy, NIST's costs and calibration."""
@@ -75,7 +76,7 @@ def evaluate(
         }
         utterances = select(corpus, "test", only)
         check_columns(by, [u.columns for u in utterances], [u.speaker for u in utterances], True)
-        with progress_bars() as progress:
+        with ulimi.on_cluster(scheduler), progress_bars() as progress:
             runs = {name: run(one, utterances, progress) for name, one in identifiers.items()}
     _write(runs, by, form, report, export_scores)
 

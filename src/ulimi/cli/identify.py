@@ -1,19 +1,14 @@
 """`ulimi identify`."""
 
-import logging
-import sys
-from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated, Literal
 
 import typer
 
 import ulimi
-from ulimi.cli import options
-from ulimi.cli.progress import progress_bars
+from ulimi.cli import batches, options
 from ulimi.errors import UsageError
-
-_log = logging.getLogger(__name__)
+from ulimi.watchdog import TIMEOUT
 
 
 class Format(StrEnum):
@@ -23,10 +18,8 @@ class Format(StrEnum):
 
 
 def identify(
-    paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PATH...", help="Recordings, folders, or - for standard input."),
-    ],
+    paths: batches.Paths = None,
+    listing: batches.Listing = None,
     model: options.Model = "base",
     languages: options.Candidates = None,
     prior: Annotated[
@@ -42,35 +35,41 @@ def identify(
     track: Annotated[int, typer.Option(min=0, help="The audio track, counted from 0.")] = 0,
     threshold: options.Threshold = None,
     closed_set: options.ClosedSet = False,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.text,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="text, unless --out's suffix says."),
+    ] = None,
+    out: batches.Out = None,
+    timeout: batches.Timeout = TIMEOUT,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
 ) -> None:
     """Tell the language of each recording."""
+    inputs = batches.begin(paths, listing, scheduler)
+
     from ulimi.cli import answers
 
-    if paths.count("-") > 1:
-        raise UsageError("standard input can be read only once")
     identifier = ulimi.load(model, jobs=jobs, device=device).choosing(
         languages, _priors(prior or []), options.threshold_of(threshold, closed_set)
     )
-    inputs = [sys.stdin.buffer if path == "-" else path for path in paths]
-    writers: dict[Format, Callable[[], Callable[[ulimi.Result], None]]] = {
-        Format.text: answers.Table,
-        Format.jsonl: answers.JsonLines,
-        Format.tsv: answers.TabSeparated,
+    form = batches.format_of(form, out, Format.text)
+    layouts = {
+        Format.text: answers.table(to_file=out is not None),
+        Format.jsonl: answers.json_lines(),
+        Format.tsv: answers.tab_separated(),
     }
-    write = writers[form]()
-    failed = False
-    with progress_bars() as progress:
-        for result in identifier.identify_many(
-            inputs, channel=_channel(channel), track=track, progress=progress
-        ):
-            write(result)
-            failed |= result.error is not None
-            if result.error and not (form == Format.text and sys.stdout.isatty()):
-                _log.error("Error: %s", result.error)
-    raise typer.Exit(int(failed))
+    batches.run(
+        identifier,
+        inputs,
+        identifier.batch(_channel(channel), timeout),
+        layouts[form],
+        stage="Identifying",
+        track=track,
+        settings={"format": form},
+        out=out,
+        scheduler=scheduler,
+    )
 
 
 def _priors(texts: list[str]) -> dict[str, float]:

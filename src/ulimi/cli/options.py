@@ -23,6 +23,9 @@ Threshold = Annotated[
 ]
 ClosedSet = Annotated[bool, typer.Option("--closed-set", help="Never answer 'unknown'.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Cores to use; all by default.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
 Device = Annotated[str, typer.Option(help="cpu, or cuda with onnxruntime-gpu.")]
 
 

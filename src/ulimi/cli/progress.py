@@ -33,7 +33,7 @@ def progress_bars() -> Iterator["Progress | None"]:
     def advance(stage: str, done: int, total: int) -> None:
         if total > 1:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
+                tasks[stage] = bars.add_task(stage, completed=done, total=total)
                 bars.start()
             bars.update(tasks[stage], completed=done, total=total)
 

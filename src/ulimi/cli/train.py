@@ -64,6 +64,7 @@ def train(
     ] = FusionKind.trained,
     overwrite: Overwrite = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
 ) -> None:
     """Learn languages from labelled recordings."""
@@ -80,7 +81,7 @@ def train(
         if not (encoding := {"embedding", "whisper"} & set(systems)):
             raise UsageError("--model names the encoder, which none of these systems has")
         settings = {f"{name}.encoder": model for name in encoding} | settings
-    with progress_bars() as progress:
+    with ulimi.on_cluster(scheduler), progress_bars() as progress:
         if extend:
             trained = ulimi.extend(
                 corpora,

@@ -31,6 +31,11 @@ class FrontEnd(ABC):
         """Everything that the evidence depends on, apart from the recording."""
         return f"{self!r}/{self.version}"
 
+    @property
+    def memory(self) -> int:
+        """About how many bytes it takes in each process, once it is prepared."""
+        return 100_000_000
+
     def prepare(self) -> None:  # noqa: B027
         """Fetch or build what `hear` needs, once, before parallel work begins."""
 

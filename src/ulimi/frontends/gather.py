@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ulimi import watchdog
 from ulimi.corpus.utterance import Utterance
 from ulimi.errors import InputError
 from ulimi.frontends.base import Clip, FrontEnd
@@ -40,7 +41,8 @@ def gather(
     listening = Listening(whole=whole, cache=EvidenceCache(), device=device)
     work = partial(_hear, listening=listening, frontends=frontends, variants=variants or {})
     processes = any(frontend.holds_gil for frontend in frontends)
-    for done, heard in enumerate(ordered_map(work, utterances, count_cores(jobs), processes), 1):
+    outcomes = ordered_map(work, utterances, count_cores(jobs), processes, _lost)
+    for done, heard in enumerate(outcomes, 1):
         if progress:
             progress("Listening", done, len(utterances))
         yield heard
@@ -52,6 +54,7 @@ def _hear(
     frontends: Collection[FrontEnd],
     variants: Mapping[str, Collection[FrontEnd]],
 ) -> Heard:
+    watchdog.allow(utterance.path)
     recording = Recording(utterance.excerpt, listening)
     try:
         clips = recording.clips(frontends, utterance)
@@ -60,3 +63,7 @@ def _hear(
     except InputError as error:
         return Heard(utterance, [], str(error))
     return Heard(utterance, clips)
+
+
+def _lost(utterance: Utterance, cause: str) -> Heard:
+    return Heard(utterance, [], f"{utterance.path}: {cause}")

@@ -9,7 +9,8 @@ import numpy as np
 from ulimi.errors import UsageError
 from ulimi.frontends.base import FrontEnd
 from ulimi.frontends.recording import Recording
-from ulimi.frontends.whisper.encoder import GRAPH_VERSION, ensure_graph, identity, load_encoder
+from ulimi.frontends.whisper.encoder import load_encoder
+from ulimi.frontends.whisper.store import GRAPH_VERSION, ensure_graph, graph_size, identity
 from ulimi.frontends.whisper.weights import REPOSITORIES, is_weights_folder
 from ulimi.units import Arrays
 
@@ -30,6 +31,10 @@ class WhisperFrontEnd(FrontEnd):
     def has_built_in(self) -> bool:
         """Whether a back end for this encoder ships with Ulimi."""
         return self.encoder in ("tiny", "base", "small")
+
+    @property
+    def memory(self) -> int:
+        return 2 * graph_size(ensure_graph(self.encoder))
 
     def prepare(self) -> None:
         ensure_graph(self.encoder)
