@@ -129,6 +129,7 @@ def _pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         "fusion/scales": fusion.scales,
         "fusion/powers": fusion.powers,
         "fusion/offsets": fusion.offsets,
+        "fusion/gains": fusion.gains,
         "training/clips": np.array(sorted(provenance.clips), np.int64),
         "training/speakers": np.array(sorted(provenance.speakers), np.int64),
     }
@@ -144,7 +145,7 @@ def _pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         "version": VERSION,
         "languages": model.languages,
         "systems": systems,
-        "fusion": {"span": fusion.span, "gain": fusion.gain, "caution": fusion.caution},
+        "fusion": {"span": fusion.span, "caution": fusion.caution},
         "unknown": open_set and {"span": open_set.span, "threshold": open_set.threshold},
         "training": {"corpora": provenance.corpora, "seconds": dict(provenance.seconds)},
     }
@@ -168,10 +169,10 @@ def _unpack(manifest: dict[str, Any], arrays: Arrays) -> Model:
         system_class(entry["name"]).load(entry["settings"], under(f"system{index}/"))
         for index, entry in enumerate(manifest["systems"])
     )
-    gain, caution = (float(manifest["fusion"][name]) for name in ("gain", "caution"))
-    if not (0 < gain < 100 and 0 <= caution < 1):
+    caution = float(manifest["fusion"]["caution"])
+    if not 0 <= caution < 1:
         raise ValueError("its calibration is not valid")
-    fusion = Fusion(**under("fusion/"), span=span(manifest["fusion"]), gain=gain, caution=caution)
+    fusion = Fusion(**under("fusion/"), span=span(manifest["fusion"]), caution=caution)
     languages = tuple(manifest["languages"])
     if (len(systems), len(languages)) != (len(fusion.scales), len(fusion.offsets)) or any(
         system.languages != languages for system in systems

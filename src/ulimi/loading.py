@@ -34,7 +34,8 @@ def load_model(name: str | os.PathLike[str]) -> Model:
 def whisper_alone(encoder: str) -> Model:
     """Whisper's language token with its own probabilities."""
     system = WhisperSystem(choose_encoder(encoder)).among()
-    fusion = Fusion(np.ones(1), np.zeros(1), np.zeros(len(system.languages)))
+    count = len(system.languages)
+    fusion = Fusion(np.ones(1), np.zeros(1), np.zeros(count), np.ones(count))
     return Model((system,), fusion, None, Provenance())
 
 

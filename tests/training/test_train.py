@@ -118,7 +118,9 @@ def test_extending_learns_a_language_and_forgets_none(speech, common_voice, tmp_
 
 def test_recalibration_mends_an_overconfident_model(common_voice, tmp_path):
     model = ulimi.load().model
-    rash = ulimi.Identifier.of(replace(model, fusion=replace(model.fusion, gain=8.0)))
+    rash = ulimi.Identifier.of(
+        replace(model, fusion=replace(model.fusion, gains=8 * model.fusion.gains))
+    )
     rash.save(tmp_path / "rash")
     mended = ulimi.calibrate(common_voice("dev", "de ru es", 10), model=tmp_path / "rash")
     others = common_voice("dev", LANGUAGES, 10)

@@ -44,7 +44,11 @@ WHISPER, _ENGLISH = CUES.index("Whisper's probability"), CUES.index("whether it 
 # A back end that has heard few accents takes one for the speaker's first language, and Whisper
 # does not. So English gains this much of Whisper's probability for it.
 _ACCENT = 4.0
-_WANTED = 1.5  # whoever adds a language expects to meet it: these are its log odds
+# Whoever adds a language expects to meet it, so its score is lifted: by the first figure, or by as
+# much as finds `_FOUND` of its clips. More than the second would take the other languages' clips.
+_WANTED = (1.5, 3.0)
+_FOUND = 0.8
+_OWN_WORTH = 0.1  # added languages compete with old ones, so both need nearly the same covariance
 _MUCH = 30  # windows of speech: more than a FLEURS language has, and fewer than a Common Voice one
 _NO_TOKEN = -1
 
@@ -107,10 +111,10 @@ class BuiltInSystem(System):
         means[new] += (found.means - means[new]) * (added / counts[new])[:, None]
 
         lift = widen(self.lift)
-        lift[new] = _WANTED
+        lift[new] = _WANTED[0]
 
         world = read_world(self.world or BUILT_IN / self.frontend.encoder)
-        metric = world.metric(found.covariance, heard.total(), SHRINKAGE)
+        metric = world.metric(found.covariance, _OWN_WORTH * heard.total(), SHRINKAGE)
         directions = widen(self.back_end.directions)
         directions[new] = metric.discriminant(means[new], self.back_end.centre).directions
         return replace(
@@ -123,6 +127,15 @@ class BuiltInSystem(System):
             means=means,
             back_end=Discriminant(self.back_end.centre, directions),
         )
+
+    def further_lift(self, scores: Floats, truth: Ints) -> Floats:
+        """[languages]: what added languages still need, from their clips' held-out scores."""
+        added = np.unique(truth)
+        best_old = np.delete(scores, added, axis=1).max(axis=1, initial=scores.min())
+        needed = np.zeros(len(self.languages))
+        for index in added:
+            needed[index] = np.quantile((best_old - scores[:, index])[truth == index], _FOUND)
+        return needed.clip(0, _WANTED[1] - _WANTED[0])
 
     def cues(self, clips: Sequence[Clip]) -> Floats:
         """[clips, languages, cues], each of about unit size.

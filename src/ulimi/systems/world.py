@@ -43,7 +43,7 @@ class World:
     def centre(self) -> Floats:
         return np.asarray(self.means.mean(axis=0))
 
-    def metric(self, own: Floats, clips: int, shrinkage: float) -> Metric:
+    def metric(self, own: Floats, clips: float, shrinkage: float) -> Metric:
         """A blend of the world's covariance with one estimated from so many clips."""
         factors = self.factors * self.scale
         share = clips / (clips + _WORTH)

@@ -74,10 +74,14 @@ class Trainer:
             raise UsageError("only tiny, base, small and models extended from them can be extended")
         utterances = relabel(select(corpora, "train", languages), base.languages, strict=True)
         fitted, held_out, provenance = self._fit(base.systems, utterances, base.provenance, corpora)
-        offsets = dict(zip(base.languages, base.fusion.offsets, strict=True))
-        widened = np.array([offsets.get(language, 0.0) for language in fitted[0].languages])
-        model = Model(fitted, replace(base.fusion, offsets=widened), base.open_set, provenance)
-        return self._finish(model, held_out)
+        (system,) = fitted
+        assert isinstance(system, BuiltInSystem)
+        whole = held_out.whole
+        lift = system.further_lift(held_out.scores[0, whole], held_out.truth[whole])
+        system = replace(system, lift=system.lift + lift)
+        fusion = base.fusion.widened(np.searchsorted(system.languages, base.languages), len(lift))
+        model = Model((system,), fusion, base.open_set, provenance)
+        return self._finish(model, replace(held_out, scores=held_out.scores + lift))
 
     def recalibrate(self, corpora: Corpora, model: Model) -> Trained:
         """Refit the fusion and the `unknown` decision. The systems stay as they are."""
