@@ -87,3 +87,18 @@ def command(monkeypatch, capsys):
 
     yield run
     logging.getLogger("ulimi").handlers = []
+
+
+@pytest.fixture(scope="session")
+def archive(examples, tmp_path_factory):
+    """A folder of 24 different clips of a second, in a folder for each language."""
+    from sounds import RATE, read, write
+
+    folder = tmp_path_factory.mktemp("archive")
+    for language in ("english", "german", "spanish"):
+        (folder / language).mkdir()
+        samples = read(examples / f"synthetic-{language}.opus")[0]
+        for index in range(8):
+            start = index * RATE // 3
+            write(folder / language / f"{index}.wav", samples[start : start + RATE])
+    return folder

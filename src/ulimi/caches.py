@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ulimi.errors import UsageError
-from ulimi.storage import cache_folder
+from ulimi.storage import cache_folder, meant_for
 
 LIMIT = "10GB"
 _UNITS = {"": 1e9, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
@@ -34,12 +34,12 @@ def size_limit() -> int:
 
 def evidence(folder: Path | None = None) -> Iterator[Entry]:
     for shard in _named(folder or cache_folder() / "evidence", r"[0-9a-f]{2}"):
-        yield from _files(shard.path, _or_unfinished(r"[0-9a-f]{38}\.safetensors"))
+        yield from _files(shard.path, r"[0-9a-f]{38}\.safetensors")
 
 
 def graphs() -> Iterator[Entry]:
     name = r"whisper-[0-9a-z]+-(int8|float)-\d+\.(onnx|json|lock)"
-    return _files(cache_folder() / "graphs", _or_unfinished(name))
+    return _files(cache_folder() / "graphs", name)
 
 
 def compiled() -> Iterator[Entry]:
@@ -60,14 +60,9 @@ def trim(folder: Path, limit: int) -> None:
         excess -= entry.size
 
 
-def _or_unfinished(name: str) -> str:
-    """A killed writer leaves its file under the name that `storage.beside` gave it."""
-    return rf"{name}|\.{name}\.[0-9a-f]{{32}}"
-
-
 def _named(folder: str | Path, pattern: str) -> Iterator[os.DirEntry[str]]:
     with suppress(OSError), os.scandir(folder) as found:
-        yield from (entry for entry in found if re.fullmatch(pattern, entry.name))
+        yield from (entry for entry in found if re.fullmatch(pattern, meant_for(entry.name)))
 
 
 def _files(folder: str | Path, pattern: str) -> Iterator[Entry]:

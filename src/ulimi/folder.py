@@ -17,7 +17,7 @@ from ulimi.model import Model
 from ulimi.provenance import Provenance
 from ulimi.scoring.fusion import Fusion
 from ulimi.scoring.openset import OpenSet
-from ulimi.storage import beside, write_atomically
+from ulimi.storage import beside, meant_for, write_atomically
 from ulimi.systems.registry import system_class
 from ulimi.units import Arrays
 
@@ -35,7 +35,7 @@ def check_destination(folder: Path, overwrite: bool) -> None:
             raise UsageError(f"{folder}: {parent} is a file, not a folder")
     elif not (parent := folder).is_dir():
         raise UsageError(f"{folder}: this is a file, and a model is a folder")
-    elif any(folder.iterdir()):
+    elif not all(map(_is_left_over, folder.iterdir())):
         if not _holds_model(folder):
             raise UsageError(f"{folder}: it holds other files; choose a new folder")
         if not overwrite:
@@ -66,13 +66,22 @@ def write_model(model: Model, folder: Path, overwrite: bool = False) -> None:
         if target != folder:
             target.rename(folder)
         for path in folder.iterdir():
-            if _ARRAYS.fullmatch(path.name) and path.name != manifest["arrays"]:
+            if _is_left_over(path) and path.name != manifest["arrays"]:
                 path.unlink()
+        for path in folder.parent.glob(".*/"):
+            if path.name != meant_for(path.name) == folder.name:
+                shutil.rmtree(path, ignore_errors=True)
     except OSError as error:
         raise ModelError(f"{folder}: cannot write the model ({error.strerror})") from error
     finally:
         if target != folder:
             shutil.rmtree(target, ignore_errors=True)
+
+
+def _is_left_over(path: Path) -> bool:
+    """Whether an earlier or a killed save wrote this, and it is no model without a manifest."""
+    name = meant_for(path.name)
+    return bool(_ARRAYS.fullmatch(name)) or path.name != name == MANIFEST
 
 
 def read_model(folder: Path) -> Model:

@@ -1,6 +1,7 @@
 """Where caches live, and how files are written so that no reader sees half of one."""
 
 import os
+import re
 import uuid
 from pathlib import Path
 
@@ -14,6 +15,11 @@ def cache_folder() -> Path:
 def beside(path: Path) -> Path:
     """A hidden, unused name in the same folder, from which a rename to `path` is atomic."""
     return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+
+
+def meant_for(name: str) -> str:
+    """The name that `beside` began from, for what a killed writer left. Others are unchanged."""
+    return re.sub(r"\A\.(.+)\.[0-9a-f]{32}\Z", r"\1", name)
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:

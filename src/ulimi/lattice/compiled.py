@@ -1,5 +1,7 @@
 """How this project compiles a loop."""
 
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
