@@ -20,13 +20,13 @@ from ulimi.identifier import Identifier
 from ulimi.languages import name_of
 from ulimi.server import schemas
 from ulimi.server.guard import Guard, error_response
-from ulimi.server.jobs import Job
 from ulimi.server.live import Live
 from ulimi.server.metrics import Counting, Metrics
+from ulimi.server.queue import Queue
 from ulimi.server.refusal import status_of
 from ulimi.server.settings import Access, Limits
+from ulimi.server.tasks import Task
 from ulimi.server.uploads import Uploads
-from ulimi.server.workers import Workers
 
 _PAGE = Path(__file__).with_name("page")
 _DESCRIPTION = """Tell which language is spoken, and where it changes.
@@ -67,12 +67,12 @@ def create_app(identifier: Identifier, access: Access, limits: Limits) -> FastAP
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     metrics = Metrics()
-    uploads, workers = Uploads(limits), Workers(identifier, limits)
+    uploads, queue = Uploads(limits), Queue(identifier, limits)
     live = Live(identifier, limits, metrics)
-    metrics.jobs.set_function(lambda: workers.jobs)
+    metrics.jobs.set_function(lambda: queue.length)
     metrics.held.set_function(lambda: uploads.held)
     metrics.streams.set_function(lambda: live.open)
-    app.state.workers = workers
+    app.state.queue = queue
     # The guard checks the token. This only tells the OpenAPI document about it.
     private = [Depends(HTTPBearer(auto_error=False))] if access.token else []
     upload: dict[str, Any] = {
@@ -82,11 +82,11 @@ def create_app(identifier: Identifier, access: Access, limits: Limits) -> FastAP
     }
 
     async def answer(request: Request, options: schemas.Options) -> Response:
-        workers.check_room()  # before the upload too, so that a refusal costs the client little
+        queue.check_room()  # before the upload too, so that a refusal costs the client little
         async with uploads.receive(request) as (audio, fields):
-            job = Job(audio, options.with_fields(fields), limits.audio_seconds)
+            task = Task(audio, options.with_fields(fields), limits.audio_seconds)
             # Once the body is read, the only message left is that the client has gone.
-            found = await workers.answer(job, request.receive)
+            found = await queue.answer(task, request.receive)
         metrics.audio.labels(request.scope["path"]).inc(found["duration"])
         return JSONResponse(found)
 

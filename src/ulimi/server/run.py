@@ -1,7 +1,6 @@
 """Starting the server: bind, load the model, say where it listens, and serve until stopped."""
 
 import logging
-import os
 import socket
 import ssl
 from contextlib import suppress
@@ -28,8 +27,6 @@ def serve(
     certificate: Path | None = None,
     key: Path | None = None,
 ) -> None:
-    # Python would otherwise let a file in the current folder stand in for a worker's modules.
-    os.environ["PYTHONSAFEPATH"] = "1"
     app = create_app(identifier, access, limits)
     config = uvicorn.Config(
         app,
@@ -48,13 +45,16 @@ def serve(
         raise UsageError(f"{certificate}: not a PEM certificate with its key ({error})") from error
 
     async def start(listener: socket.socket) -> None:
-        await app.state.workers.warm_up()
+        await app.state.queue.warm_up()
         host, port = listener.getsockname()[:2]
         host = f"[{host}]" if ":" in host else host
         _log.info("Listening on %s://%s:%d", "https" if certificate else "http", host, port)
         if not certificate and not is_loopback(access.host):
             _log.warning("Without --certificate, the token and the audio cross the network openly.")
-        await uvicorn.Server(config).serve([listener])
+        async with anyio.create_task_group() as group:
+            group.start_soon(app.state.queue.keep_warm)
+            await uvicorn.Server(config).serve([listener])
+            group.cancel_scope.cancel()
 
     with _listen(access.host, port) as listener, suppress(KeyboardInterrupt):
         for frontend in identifier.model.frontends:

@@ -6,6 +6,8 @@ import { $, make, nameOf, names } from "./show.js";
 import { hideTimeline, showTimeline } from "./timeline.js";
 
 const chosen = new Set();
+// One candidate would win whatever is said, so it counts only once there is a second.
+const candidates = () => (chosen.size > 1 ? [...chosen] : []);
 let service = null;
 let lastFile = null;
 let upload = null;
@@ -56,7 +58,7 @@ async function segment(file, notice = null) {
     if (file.size > service.max_upload_bytes) {
       throw new Failure(`${file.name} is larger than the limit of ${service.max_upload_bytes / 1e6} MB.`);
     }
-    const query = { name: file.name, languages: [...chosen], waveform: true };
+    const query = { name: file.name, languages: candidates(), waveform: true };
     const timeline = await request("segment", { query, body: file, signal: mine.signal, onProgress });
     document.body.classList.add("used");
     showTimeline(timeline, file);
@@ -75,7 +77,7 @@ async function listen() {
   setRecording(true);
   document.body.classList.add("used");
   try {
-    const { file, failure } = await record([...chosen], service);
+    const { file, failure } = await record(candidates(), service);
     if (file) segment(file, failure);
     else report(failure);
   } catch (failure) {
@@ -101,14 +103,14 @@ function showChosen() {
     return make("button", { type: "button", ariaLabel, onclick }, `${nameOf(language)} ×`);
   };
   $("chosen").replaceChildren(...[...chosen].map(chip));
-  $("candidate").placeholder = chosen.size ? "add a language" : `all ${names.size} languages, or type some`;
+  $("candidate").placeholder =
+    [`all ${names.size} languages, or type some`, "add at least one more"][chosen.size] ?? "add another";
 }
 
 function changeCandidates() {
   showChosen();
   report(null);
-  // One candidate is no choice at all: wait for the second.
-  if (lastFile && chosen.size !== 1) segment(lastFile);
+  if (lastFile) segment(lastFile);
 }
 
 /** Take what was typed: names, codes, or a part that only one name has. */
@@ -118,7 +120,8 @@ function addCandidates() {
     const all = [...names].map(([code, name]) => [code, name.toLowerCase()]);
     const exact = all.find(([code, name]) => code.toLowerCase() === text || name === text);
     const partly = all.filter(([, name]) => name.includes(text));
-    return exact?.[0] ?? (partly.length === 1 ? partly[0][0] : new Failure(`No one language matches “${text}”.`));
+    if (exact || partly.length === 1) return (exact ?? partly[0])[0];
+    return new Failure(partly.length ? `Several languages match “${text}”.` : `The model has no language “${text}”.`);
   });
   const failure = found.find((language) => language instanceof Failure);
   if (failure || !found.length) return report(failure);

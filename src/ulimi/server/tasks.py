@@ -2,7 +2,6 @@
 
 import io
 import math
-import signal
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -25,15 +24,9 @@ _MOST_PEAKS = 30_000
 _BLOCK: Seconds = 15.0
 _PADDING: Seconds = 0.5  # packets hold a little more than the audio
 
-_identifier: Identifier | None = None
-
-
-class NoModel(Exception):
-    """This worker is new, and needs the model sent along with the job."""
-
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     """The class of the options says whether to identify or to segment."""
 
     audio: io.BytesIO
@@ -41,26 +34,18 @@ class Job:
     longest: Seconds
 
 
-def run(job: Job, identifier: Identifier | None = None) -> dict[str, Any]:
-    """The JSON answer to a job."""
-    global _identifier
-    if identifier:
-        _identifier = identifier
-        # Ctrl-C reaches the workers too, but they should finish what the server has accepted.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with job.audio:
-        if _identifier is None:
-            raise NoModel
-        return _answer(job, job.options.choose(_identifier))
+def run(identifier: Identifier, task: Task | None) -> dict[str, Any]:
+    """The JSON answer to a task. None only keeps the worker from leaving."""
+    return {} if task is None else _answer(task, task.options.choose(identifier))
 
 
-def _answer(job: Job, identifier: Identifier) -> dict[str, Any]:
+def _answer(task: Task, identifier: Identifier) -> dict[str, Any]:
     # The name is only a label and a suffix. Whatever it says, a file object is decoded as audio.
-    options, file = job.options, job.audio
+    options, file = task.options, task.audio
     file.name = options.name or "upload"
-    _check_length(job, _packet_seconds(job))
+    _check_length(task, _packet_seconds(task))
     with open_audio(as_excerpt(file, track=options.track)) as audio:
-        _check_length(job, audio.duration)
+        _check_length(task, audio.duration)
         extra: dict[str, Any] = {"duration": round(audio.duration, 3)}
         if isinstance(options, SegmentOptions) and options.waveform:
             extra["waveform"] = _peaks(audio)
@@ -70,23 +55,23 @@ def _answer(job: Job, identifier: Identifier) -> dict[str, Any]:
     return identifier.identify(file, channel=channel, track=track).to_json() | extra
 
 
-def _check_length(job: Job, seconds: Seconds) -> None:
-    if seconds > job.longest:
-        limit = f"{job.longest / 60:g} minutes"
-        raise Refusal(413, f"{job.audio.name}: it is longer than the limit of {limit}")
+def _check_length(task: Task, seconds: Seconds) -> None:
+    if seconds > task.longest:
+        limit = f"{task.longest / 60:g} minutes"
+        raise Refusal(413, f"{task.audio.name}: it is longer than the limit of {limit}")
 
 
-def _packet_seconds(job: Job) -> Seconds:
+def _packet_seconds(task: Task) -> Seconds:
     """The length as far as the limit, without decoding and whatever the header claims.
 
     A file that cannot be read counts as far as it goes, since opening it will name the cause.
     """
     seconds = 0.0
-    suffix = PurePath(job.audio.name).suffix.lower()
-    with suppress(av.FFmpegError, IndexError), open_container(job.audio, suffix) as container:
-        for packet in container.demux(container.streams.audio[job.options.track]):
+    suffix = PurePath(task.audio.name).suffix.lower()
+    with suppress(av.FFmpegError, IndexError), open_container(task.audio, suffix) as container:
+        for packet in container.demux(container.streams.audio[task.options.track]):
             seconds += (packet.duration or 0) * float(packet.time_base or 0)
-            if seconds - _PADDING > job.longest:
+            if seconds - _PADDING > task.longest:
                 break
     return seconds - _PADDING
 
