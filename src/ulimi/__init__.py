@@ -27,10 +27,11 @@ __all__ = [
     "on_cluster",
     "segment",
     "train",
+    "transcribe",
 ]
 
 if TYPE_CHECKING:
-    from ulimi.api import calibrate, evaluate, extend, identify, load, segment, train
+    from ulimi.api import calibrate, evaluate, extend, identify, load, segment, train, transcribe
     from ulimi.cluster import on_cluster
     from ulimi.identifier import Identifier
     from ulimi.timeline.stream import Event, Stream

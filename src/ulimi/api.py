@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ulimi.corpus.selection import Corpora
     from ulimi.evaluation.summary import Summary
     from ulimi.training.train import Trained
+    from ulimi.transcription import Transcription
 
 ModelName = str | os.PathLike[str]
 
@@ -62,6 +63,26 @@ def segment(
         )
     excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel)
     return segmenter.segment(identifier, excerpt)
+
+
+def transcribe(
+    audio: AudioInput,
+    sample_rate: int | None = None,
+    *,
+    model: Identifier | ModelName,
+    languages: str | Iterable[str] | None = None,
+    switch_cost: float | None = None,
+    channel: int | None = None,
+    track: int = 0,
+) -> "Transcription":
+    """What is said and in which language, by a model with the system `hmm`."""
+    from ulimi.transcription import Transcriber
+
+    identifier = model if isinstance(model, Identifier) else load(model)
+    if languages is not None:
+        identifier = identifier.choosing(languages)
+    excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel)
+    return Transcriber(identifier, switch_cost).transcribe(excerpt)
 
 
 def train(

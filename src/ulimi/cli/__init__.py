@@ -9,7 +9,17 @@ from typing import Annotated
 import typer
 
 import ulimi
-from ulimi.cli import cache, evaluate, explain, identify, languages, lattice, serve, train
+from ulimi.cli import (
+    cache,
+    evaluate,
+    explain,
+    identify,
+    languages,
+    lattice,
+    serve,
+    train,
+    transcribe,
+)
 from ulimi.errors import UlimiError, UsageError
 from ulimi.escaping import printable
 
@@ -21,6 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(identify.identify)
+app.command()(transcribe.transcribe)
 app.command()(serve.serve)
 app.command()(languages.languages)
 app.command()(train.train)

@@ -26,6 +26,9 @@ class FrontEnd(ABC):
     holds_gil: ClassVar[bool] = False
     """Whether parallel work needs processes, because threads would take turns."""
 
+    bulky: ClassVar[bool] = False
+    """Whether a training corpus's evidence stays in the cache, and is read when it is needed."""
+
     @property
     def key(self) -> str:
         """Everything that the evidence depends on, apart from the recording."""

@@ -1,7 +1,7 @@
 """Hearing a whole corpus, in parallel and through the cache."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ulimi import watchdog
@@ -9,8 +9,10 @@ from ulimi.corpus.utterance import Utterance
 from ulimi.errors import InputError
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.frontends.cache import EvidenceCache
+from ulimi.frontends.recall import Recalled
 from ulimi.frontends.recording import AugmentedRecording, Listening, Recording
 from ulimi.parallel import count_cores, ordered_map
+from ulimi.units import Arrays
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how many steps are finished, and how many there are."""
@@ -58,11 +60,20 @@ def _hear(
     recording = Recording(utterance.excerpt, listening)
     try:
         clips = recording.clips(frontends, utterance)
+        if listening.whole and any(frontend.bulky for frontend in frontends):
+            fetch = partial(_recall, utterance, listening)
+            clips = [
+                replace(c, evidence=Recalled(c.evidence, fetch, n)) for n, c in enumerate(clips)
+            ]
         for variant, hearers in variants.items():
             clips += AugmentedRecording(recording, variant).clips(hearers, utterance)
     except InputError as error:
         return Heard(utterance, [], str(error))
     return Heard(utterance, clips)
+
+
+def _recall(utterance: Utterance, listening: Listening, frontend: FrontEnd) -> list[Arrays]:
+    return Recording(utterance.excerpt, listening).evidence(frontend)
 
 
 def _lost(utterance: Utterance, cause: str) -> Heard:

@@ -22,6 +22,12 @@ class System(ABC):
     languages: tuple[str, ...] = ()
     """The columns of `score`, sorted. Empty until the system is fitted."""
 
+    jobs: int = 1
+    """The cores that `fit` and `score` may use. Training sets it."""
+
+    enough_held_out: ClassVar[float] = float("inf")
+    """Cross-validation stops once it has scored so many clips of each language."""
+
     @property
     def pretrained(self) -> tuple[str, ...]:
         """The languages for which it also draws on Whisper's own language token."""

@@ -17,6 +17,7 @@ SYSTEMS = {
     "prlm": "phonotactic.prlm.Prlm",
     "pprlm": "phonotactic.prlm.Pprlm",
     "stt-likelihood": "phonotactic.likelihood.SttLikelihood",
+    "hmm": "hmm.HmmSystem",
 }
 TRAINABLE = [name for name in SYSTEMS if name != "built-in"]
 

@@ -18,6 +18,7 @@ from ulimi.frontends.gather import Heard, Progress, gather
 from ulimi.frontends.voice import Voice
 from ulimi.identifier import Identifier
 from ulimi.model import Model, frontends_of
+from ulimi.parallel import count_cores
 from ulimi.provenance import Provenance
 from ulimi.scoring.fusion import fit_fusion
 from ulimi.scoring.openset import fit_open_set
@@ -124,6 +125,7 @@ class Trainer:
         variants: defaultdict[str, list[FrontEnd]] = defaultdict(list)
         for system in systems:
             system.check(utterances)
+            system.jobs = count_cores(self.jobs)
             for variant in system.variants:
                 variants[variant] += system.frontends
         nameless = any(utterance.speaker is None for utterance in utterances)

@@ -1,6 +1,6 @@
 """Scoring each clip with systems that never heard its speaker."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -77,6 +77,11 @@ def cross_validate(
         parts.append(score_held_out(fitted, list(compress(clips, folds == number))))
         if progress:
             progress("Cross-validating", done, len(numbers))
+        scored = Counter(clip.language for part in parts for clip in part.clips if not clip.variant)
+        if min(scored[name] for name in parts[0].languages) >= max(
+            system.enough_held_out for system in systems
+        ):
+            break
     return HeldOut.join(parts)
 
 

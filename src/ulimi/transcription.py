@@ -1,0 +1,159 @@
+"""What was said, when, and in which language."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulimi.audio.activity import FRAME, find_speech, normalise
+from ulimi.audio.decode import Audio, open_audio
+from ulimi.audio.excerpt import Excerpt
+from ulimi.audio.speech import LONGEST_WINDOW, distinct_sounds, span_to_hear
+from ulimi.errors import AudioError, InputError, UsageError
+from ulimi.frontends.recording import Listening
+from ulimi.hmm.decoding import Decoder, Hypothesis
+from ulimi.identifier import Identifier
+from ulimi.parallel import count_cores, ordered_map
+from ulimi.systems.hmm import HmmSystem
+from ulimi.units import SAMPLE_RATE, Floats, Ints, Seconds
+
+
+class TimedToken(NamedTuple):
+    token: str
+    start: Seconds
+    end: Seconds
+    language: str
+
+
+@dataclass(frozen=True)
+class Transcription:
+    """`language` is the one that is spoken longest, or None where nothing is said."""
+
+    path: str
+    tokens: tuple[TimedToken, ...] = ()
+    error: str | None = None
+
+    @property
+    def text(self) -> str:
+        return " ".join(token.token for token in self.tokens)
+
+    @property
+    def language(self) -> str | None:
+        seconds: Counter[str] = Counter()
+        for token in self.tokens:
+            seconds[token.language] += round(1000 * (token.end - token.start))
+        return seconds.most_common(1)[0][0] if seconds else None
+
+    def to_json(self) -> dict[str, Any]:
+        """What `ulimi transcribe --format jsonl` prints."""
+        return {
+            "path": self.path,
+            "status": "error" if self.error else "ok" if self.tokens else "no_speech",
+            "language": self.language,
+            "text": self.text,
+            "tokens": [token._asdict() for token in self.tokens],
+        } | ({"error": self.error} if self.error else {})
+
+
+class Transcriber:
+    """Decodes among an Identifier's candidates. With a `switch_cost`, they may alternate."""
+
+    def __init__(self, identifier: Identifier, switch_cost: float | None = None) -> None:
+        systems = [system for system in identifier.model.systems if isinstance(system, HmmSystem)]
+        if not systems:
+            raise UsageError("this model cannot transcribe: train one with the system hmm")
+        if switch_cost is not None and not 0 <= switch_cost < math.inf:
+            raise UsageError(f"the cost of a switch is 0 or more, not {switch_cost:g}")
+        self._system, self._identifier, self._free = systems[0], identifier, switch_cost is not None
+        decoder = self._system.recognizer.build(identifier.choice.columns, self._free)
+        self._decoder = replace(decoder, weights=replace(decoder.weights, switch=switch_cost or 0))
+
+    def transcribe(self, excerpt: Excerpt) -> Transcription:
+        """Raises `InputError` on bad input."""
+        with open_audio(excerpt) as audio:
+            pieces = [
+                (span, sound, self._decode(self._decoder, *window, span[0]))
+                for span, windows in _blocks(excerpt, audio)
+                for sound, window in enumerate(windows)
+            ]
+            if pieces and not self._free:
+                # A long recording is decoded in blocks, which must agree on one language.
+                best = int(np.sum([evidence for *_, (_, evidence) in pieces], axis=0).argmax())
+                only, language = self._decoder.among([best]), self._system.languages[best]
+                for at, (span, sound, (tokens, _)) in enumerate(pieces):
+                    if tokens and tokens[0].language != language:
+                        window = _windows(_read(excerpt, audio, *span))[sound]
+                        pieces[at] = span, sound, self._decode(only, *window, span[0])
+        return Transcription(excerpt.name, tuple(t for *_, (tokens, _) in pieces for t in tokens))
+
+    def transcribe_many(self, excerpts: Iterable[Excerpt]) -> Iterator[Transcription]:
+        """In order, computed in parallel. A bad input gives a transcription with its error."""
+        return ordered_map(self._answer, list(excerpts), count_cores(self._identifier.jobs))
+
+    def _answer(self, excerpt: Excerpt) -> Transcription:
+        try:
+            return self.transcribe(excerpt)
+        except InputError as error:
+            return Transcription(excerpt.name, error=str(error))
+
+    def _decode(
+        self, decoder: Decoder, samples: Floats, places: Ints, start: Seconds
+    ) -> tuple[list[TimedToken], Floats]:
+        """A window's tokens, and each language's log likelihood less the best one's."""
+        frontend, languages = self._system.frontend, self._system.languages
+        frames = frontend.frames(samples, Listening(device=self._identifier.device))
+        found: Hypothesis | None = decoder.decode(frames)
+        if not found:
+            return [], np.zeros(len(languages))
+
+        def time(sample: int) -> Seconds:
+            return float(start + places[min(sample, len(places) - 1)] / SAMPLE_RATE)
+
+        tokens = [
+            TimedToken(
+                token.text,
+                round(time(token.start * frontend.hop), 3),
+                round(time(token.end * frontend.hop - 1), 3),
+                languages[token.language],
+            )
+            for token in found.spoken
+        ]
+        return tokens, found.margins * len(frames)
+
+
+_Window = tuple[Floats, Ints]
+"""Speech without its long pauses, and where each of its samples was in the block."""
+
+
+def _blocks(
+    excerpt: Excerpt, audio: Audio
+) -> Iterator[tuple[tuple[Seconds, Seconds], list[_Window]]]:
+    """Spans of at most a window's length, each cut where it is quietest so as to spare words."""
+    start, last = span_to_hear(excerpt, audio)
+    while start < last:
+        block = _read(excerpt, audio, start, end := min(start + LONGEST_WINDOW, last))
+        if end < last and (count := block.shape[1] // FRAME) > 30:
+            levels = np.square(block[:, : count * FRAME]).reshape(-1, count, FRAME).sum(axis=(0, 2))
+            # Not so late that only a moment is left.
+            latest = min(count - 5, int((last - start - 3) * SAMPLE_RATE) // FRAME)
+            quiet = np.convolve(levels, np.ones(5), "same")[count // 2 : latest]
+            cut = (count // 2 + int(quiet.argmin())) * FRAME
+            block, end = block[:, :cut], start + cut / SAMPLE_RATE
+        yield (start, end), _windows(block)
+        start = end
+
+
+def _read(excerpt: Excerpt, audio: Audio, start: Seconds, end: Seconds) -> Floats:
+    block = audio.read(start, end)
+    if not np.isfinite(block).all():
+        raise AudioError("its samples are not all finite numbers")
+    return block if excerpt.channel is None else block[[excerpt.channel]]
+
+
+def _windows(block: Floats) -> list[_Window]:
+    sounds = map(normalise, distinct_sounds(block)) if block.shape[1] >= FRAME else ()
+    kept = ((s, np.flatnonzero(np.repeat(find_speech(s), FRAME)[: len(s)])) for s in sounds)
+    return [(sound[places], places) for sound, places in kept if len(places)]
