@@ -1,4 +1,5 @@
 import itertools
+import logging
 import os
 import signal
 import subprocess
@@ -59,6 +60,13 @@ def test_an_error_keeps_its_type(processes):
 
     with pytest.raises(ModelError, match="no weights"):
         list(ordered_map(work, [1, 2], 2, processes))
+
+
+def test_the_workers_warnings_are_given_here_and_once(caplog):
+    list(
+        in_processes(lambda n: logging.getLogger("ulimi.x").warning("odd: %d", n % 2), range(6), 2)
+    )
+    assert caplog.messages == ["odd: 0", "odd: 1"]
 
 
 def test_a_crash_or_a_hang_costs_one_item_and_slow_work_outside_the_decoder_none():

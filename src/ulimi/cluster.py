@@ -24,16 +24,7 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise UsageError("a scheduler needs Dask: pip install 'ulimi[cluster]'") from error
-    try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except ValueError as error:
-        raise UsageError(f"{scheduler}: not an address like tcp://host:8786 ({error})") from error
-    except (OSError, RuntimeError) as error:
-        raise WorkerError(f"{scheduler}: no Dask scheduler answers there") from error
+    client = _connect(scheduler)
     before = parallel.cluster.set(partial(_Pool, client))
     try:
         if not client.nthreads():
@@ -42,6 +33,24 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
     finally:
         parallel.cluster.reset(before)
         client.close()
+
+
+def _connect(scheduler: Any) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UsageError("a scheduler needs Dask: pip install 'ulimi[cluster]'") from error
+
+    # In two steps, because a client that failed to start and is not closed hangs Python's exit.
+    client = Client.__new__(Client)
+    try:
+        client.__init__(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        client.close()
+        if isinstance(error, OSError):
+            raise WorkerError(f"{scheduler}: no Dask scheduler answers there") from error
+        raise UsageError(f"{scheduler}: not usable as a scheduler's address ({error})") from error
+    return client
 
 
 class _Pool:

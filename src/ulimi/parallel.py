@@ -95,10 +95,11 @@ def in_processes(
 ) -> Generator[Outcome, None, None]:
     """`ordered_map` that always does. `rescue` answers for an item that crashed or hung."""
     open_pool = cluster.get() or partial(_local_workers, jobs=jobs)
+    said: set[str] = set()
     with open_pool(Job.of(work)) as pool:
         for item, pending in _in_order(pool, items, cloudpickle.dumps):
             try:
-                outcome = unpack(pending.result())
+                outcome = unpack(pending.result(), said)
             except Lost as error:
                 if rescue is None:
                     raise Lost(f"a task failed twice: {error}") from None

@@ -5,6 +5,7 @@ The usual pools will not do. `multiprocessing` runs the caller's script again in
 """
 
 import atexit
+import logging.handlers
 import os
 import pickle
 import queue
@@ -14,7 +15,7 @@ import sys
 import threading
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -29,6 +30,7 @@ _IDLE_SECONDS = 60  # then a worker leaves, so that a notebook gets its memory b
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; import ulimi.workers; ulimi.workers.serve()"
 _LENGTH = len(watchdog.LAST_WORDS)  # bytes that state a message's length, or else are those words
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,13 @@ class Crew:
             worker.kill()
 
 
-def unpack(reply: bytes) -> Any:
-    """Return what the work returned, or raise what it raised."""
-    returned, value = pickle.loads(reply)
+def unpack(reply: bytes, said: set[str]) -> Any:
+    """Return what the work returned or raise what it raised. Its warnings are given once."""
+    returned, value, warnings = pickle.loads(reply)
+    for warning in warnings:
+        if warning not in said:
+            said.add(warning)
+            _log.warning("%s", warning)
     if not returned:
         raise value
     return value
@@ -123,7 +129,7 @@ class _Worker:
         if self._job != job.name:
             self._job = None
             try:
-                unpack(self._ask(b"job", pickle.dumps((job, dict(os.environ), sys.path))))
+                unpack(self._ask(b"job", pickle.dumps((job, dict(os.environ), sys.path))), set())
             except Exception as error:  # no fault of the item's, so not `Lost`
                 self.close()
                 raise WorkerError(f"a worker process cannot start: {error}") from None
@@ -196,8 +202,9 @@ def _receive(pipe: IO[bytes]) -> bytes:
     return message
 
 
-def _pack(returned: bool, value: object) -> bytes:
-    return cast(bytes, cloudpickle.dumps((returned, value)))
+def _pack(returned: bool, value: object, logged: Sequence[logging.LogRecord] = ()) -> bytes:
+    warnings = [record.getMessage() for record in logged]
+    return cast(bytes, cloudpickle.dumps((returned, value, warnings)))
 
 
 def serve() -> None:
@@ -217,6 +224,8 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     import_module("ulimi.api")
+    logged = logging.handlers.BufferingHandler(1000)
+    logging.getLogger("ulimi").addHandler(logged)
     work: Any = None
     with suppress(queue.Empty, BrokenPipeError):
         while True:
@@ -226,10 +235,11 @@ def serve() -> None:
                 if kind == b"job":
                     work, reply = _take_on(*pickle.loads(content)), _pack(True, None)
                 else:
-                    reply = _pack(True, work(pickle.loads(content)))
+                    reply = _pack(True, work(pickle.loads(content)), logged.buffer)
             except Exception as error:
                 error.add_note(f"In a worker process:\n{traceback.format_exc()}")
-                reply = _pack(False, error)
+                reply = _pack(False, error, logged.buffer)
+            logged.flush()
             _send(replies, reply)
     os._exit(0)
 

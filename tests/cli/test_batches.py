@@ -149,6 +149,8 @@ def test_a_carriage_return_in_a_name_cannot_begin_a_formula(command):
         (["call.wav", "--out", "call.wav"], "it exists"),
         (["call.wav", "--out", "."], "not a file"),
         (["call.wav", "--timeout", "-1"], "timeout"),
+        (["/dev/stdin", "--out", "out"], "pipe"),
+        (["call.wav", "--scheduler", "127.0.0.1:port"], "scheduler's address"),
     ],
 )
 def test_a_wrong_call_harms_nothing(command, archive, arguments, message):

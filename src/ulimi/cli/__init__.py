@@ -65,6 +65,8 @@ class _ToStandardError(logging.Handler):
 
 def main() -> None:
     """Exits with 0 if every input was answered, 1 if something failed, and 2 for a wrong call."""
+    sys.stdout = sys.stdout or io.StringIO()  # either is None if the caller closed it
+    sys.stderr = sys.stderr or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("ulimi")

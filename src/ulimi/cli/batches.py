@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 Paths = Annotated[
     list[str] | None,
-    typer.Argument(metavar="PATH...", help="Recordings, folders, or - for standard input."),
+    typer.Argument(metavar="PATH", help="Recordings, folders, or - for standard input."),
 ]
 Listing = Annotated[
     str | None,
-    typer.Option("--list", metavar="FILE", help="More paths, one on each line; - reads them in."),
+    typer.Option("--list", metavar="FILE", help="A file of paths, one on each line, or -."),
 ]
 Out = Annotated[
     Path | None,
@@ -95,9 +95,11 @@ def run(
     scheduler: str | None,
 ) -> None:
     """Write each input's answers as they come. `settings` is what else they depend on."""
-    from ulimi.batch import excerpt_of, find_sources
+    from ulimi.batch import can_travel, excerpt_of, find_sources
     from ulimi.resume import open_results
 
+    if out and not all(can_travel(excerpt_of(one)) for one in inputs):
+        raise UsageError("--out cannot tell one pipe from another; redirect the output instead")
     with ExitStack() as stack:
         stack.enter_context(ulimi.on_cluster(scheduler))
         sources = list(find_sources(inputs, track))
@@ -146,11 +148,9 @@ def _settings_of(identifier: "ulimi.Identifier") -> dict[str, object]:
 
 def _name(source: "Source", out: Path) -> str:
     """The same from whichever folder the command is run, and after moving the two together."""
-    from ulimi.batch import can_travel, excerpt_of
+    from ulimi.batch import excerpt_of
 
     excerpt = excerpt_of(source)
-    if not can_travel(excerpt):
-        raise UsageError("--out cannot tell one pipe from another; redirect the output instead")
     return f"{os.path.relpath(str(excerpt.source), out.parent)}\0{excerpt.key or ''}"
 
 
