@@ -141,7 +141,7 @@ def test_a_wav_from_a_pipe_has_no_true_size(tmp_path):
 
 @pytest.mark.parametrize("seconds", [6, 140])
 @pytest.mark.parametrize(
-    "kind", ["wav", "flac", "mp3", "m4a", "opus", "webm", "aiff", "au", "caf", "w64", "wma"]
+    "kind", ["wav", "flac", "mp3", "m4a", "opus", "webm", "mkv", "aiff", "au", "caf", "w64", "wma"]
 )
 def test_half_a_file_is_an_error(tmp_path, kind, seconds):
     name = f"a.{kind}"

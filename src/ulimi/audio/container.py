@@ -19,8 +19,9 @@ _PLAYLIST = re.compile(
 # A file that was written to a pipe claims a size near 2 or 4 GB, as the real one was unknown.
 _UNKNOWN_SIZE = 0x7E000000
 _LONGEST_OGG_PAGE = 65_307
-# Where AIFF, Wave64, AU and ASF (WMA) headers state the size of the file, or of nearly all of it.
+# Where Matroska, AIFF, Wave64, AU and ASF state the size of the file, or of nearly all of it.
 _STATED_SIZES = (
+    (re.compile(rb"\x1aE\xdf\xa3.{,64}?\x18S\x80g\x01\0\0\0(....)", re.DOTALL), ">I"),
     (re.compile(rb"FORM(....)AIF", re.DOTALL), ">I"),
     (re.compile(rb"riff.{12}(.{8})wave", re.DOTALL), "<Q"),
     (re.compile(rb"\.snd....(....)", re.DOTALL), ">I"),

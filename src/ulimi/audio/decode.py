@@ -26,7 +26,7 @@ _SHORT: Seconds = 130.0  # up to here, decoding everything is simpler and no slo
 _PREROLL: Seconds = 0.2  # lossy decoders need a few frames to settle after a seek
 _AMR_PAUSE = 6  # bytes in a packet of comfort noise
 # These state their exact length. Others give an estimate from the bit rate, or nothing.
-_EXACT_LENGTH = {"flac", "mov", "matroska", "wv", "ape"}
+_EXACT_LENGTH = {"flac", "mov", "wv", "ape"}
 # These may be joined end to end, as radio streams are, and their clocks then start again.
 _JOINABLE = {"ogg", "mpegts", "mpeg"}
 
@@ -205,9 +205,7 @@ class _Stream:
         self._exact = kind in _EXACT_LENGTH or (kind == "mp3" and self._origin > 0)
         self._joinable = kind in _JOINABLE and not one_ogg_stream
         if not self.declared:
-            # Matroska states when it ends, which is not its length if it starts late.
-            late = self._origin * self._tick if kind == "matroska" else 0.0
-            self.declared = max(0.0, (container.duration or 0) / av.time_base - late)
+            self.declared = (container.duration or 0) / av.time_base
             self._exact &= len(container.streams) == 1  # or it may be a video's length
         self.duration = self.declared
 
