@@ -1,10 +1,12 @@
 """Running parallel work on a Dask cluster, in the same worker processes as on one machine."""
 
 import logging
+import math
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -15,6 +17,10 @@ from ulimi.workers import Crew, Job
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 5  # machines come and go as a batch queue grants them
+_TASK_SECONDS = 2
+_LARGEST_TASK = 50
+_BULKY_BYTES = 100_000
+_TASKS_A_CORE = 8
 _log = logging.getLogger(__name__)
 
 
@@ -25,6 +31,7 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
         yield
         return
     client = _connect(scheduler)
+    warnings.filterwarnings("ignore", "Sending large graph")  # a model, or a shard of frames
     before = parallel.cluster.set(partial(_Pool, client))
     try:
         if not client.nthreads():
@@ -53,14 +60,24 @@ def _connect(scheduler: Any) -> Any:
     return client
 
 
+@dataclass
+class _Task:
+    """Items that go to one core together, because each task costs the scheduler milliseconds."""
+
+    items: list[bytes] = field(default_factory=list)
+    future: Any = None
+    replies: list[bytes] | None = None
+
+
 class _Pool:
     """One job's tasks. Dask runs a task again elsewhere if its machine is lost."""
 
     def __init__(self, client: Any, job: Job) -> None:
         self._client = client
-        self._cores, self._counted = 1, -float("inf")
+        self._cores, self._counted = 1, -math.inf
+        self._filling, self._size = _Task(), 1
         # A task and not scattered data, so that the scheduler can make it again after a loss.
-        with _reaching(client), warnings.catch_warnings(action="ignore", category=UserWarning):
+        with _reaching():
             self._job = client.submit(
                 _job, job.code, job.folder, job.name, ulimi.__version__, key=f"job-{job.name}"
             )
@@ -73,36 +90,56 @@ class _Pool:
             self._job.cancel()  # and with it every task that depends on it
 
     @property
-    def cores(self) -> int:
+    def ahead(self) -> int:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
-            with _reaching(self._client):
+            with _reaching():
                 self._cores = max(1, sum(self._client.nthreads().values()))
             self._counted = time.monotonic()
-        return self._cores
+        return _TASKS_A_CORE * self._cores * self._size
 
-    def submit(self, item: bytes) -> "_Task":
-        with _reaching(self._client):
+    def submit(self, item: bytes) -> "_Part":
+        task = self._filling
+        task.items.append(item)
+        part = _Part(self, task, len(task.items) - 1)
+        if len(task.items) >= self._size or len(item) > _BULKY_BYTES:
+            self._send()
+        return part
+
+    def replies(self, task: _Task) -> list[bytes]:
+        if task is self._filling:
+            self._send()
+        if task.replies is None:
+            with _reaching():
+                seconds, task.replies = task.future.result()
+            fit = int(_TASK_SECONDS * len(task.replies) / max(seconds, 1e-6))
+            # It grows slowly, so that one short recording among long ones makes no long task.
+            self._size = max(1, min(fit, self._size + 1, _LARGEST_TASK))
+        return task.replies
+
+    def _send(self) -> None:
+        task, self._filling = self._filling, _Task()
+        with _reaching():
             # Results are written in order, so the earliest task is the most urgent.
-            future = self._client.submit(
-                _run, self._job, item, pure=False, priority=-time.monotonic()
+            task.future = self._client.submit(
+                _run, self._job, tuple(task.items), pure=False, priority=-time.monotonic()
             )
-        return _Task(self._client, future)
 
 
-class _Task:
-    def __init__(self, client: Any, future: Any) -> None:
-        self._client, self._future = client, future
+@dataclass(frozen=True)
+class _Part:
+    pool: _Pool
+    task: _Task
+    place: int
 
     def done(self) -> bool:
-        return bool(self._future.done())
+        return self.task.future is not None and self.task.future.done()
 
-    def result(self) -> Any:
-        with _reaching(self._client):
-            return self._future.result()
+    def result(self) -> bytes:
+        return self.pool.replies(self.task)[self.place]
 
 
 @contextmanager
-def _reaching(client: Any) -> Iterator[None]:
+def _reaching() -> Iterator[None]:
     """The work's own errors travel inside its reply, so any error here is the cluster's."""
     try:
         yield
@@ -117,8 +154,10 @@ def _job(code: bytes, folder: str, name: str, version: str) -> tuple[Job, str]:
     return Job(code, folder, name), version
 
 
-def _run(wanted: tuple[Job, str], item: bytes) -> bytes:
+def _run(wanted: tuple[Job, str], items: tuple[bytes, ...]) -> tuple[float, list[bytes]]:
     job, version = wanted
     if version != ulimi.__version__:
         raise WorkerError(f"a worker has Ulimi {ulimi.__version__}, and this is {version}")
-    return Crew(job).run(item)
+    start = time.monotonic()
+    replies = list(map(Crew(job).run, items))
+    return time.monotonic() - start, replies

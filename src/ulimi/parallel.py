@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _AHEAD = 32  # items for each core that may be begun while an earlier one is awaited
+_HELD_BYTES = 1 << 30  # and their size in all, which a cluster's scheduler must hold too
 
 
 class Pending(Protocol):
@@ -32,7 +33,9 @@ class Pool(Protocol):
     """Somewhere to send items."""
 
     @property
-    def cores(self) -> int: ...
+    def ahead(self) -> int:
+        """How many items may be under way."""
+
     def submit(self, item: Any) -> Pending: ...
 
 
@@ -97,7 +100,7 @@ def in_processes(
     open_pool = cluster.get() or partial(_local_workers, jobs=jobs)
     said: set[str] = set()
     with open_pool(Job.of(work)) as pool:
-        for item, pending in _in_order(pool, items, cloudpickle.dumps):
+        for item, pending in _in_order(pool, items, pickled=True):
             try:
                 outcome = unpack(pending.result(), said)
             except Lost as error:
@@ -108,16 +111,23 @@ def in_processes(
 
 
 def _in_order(
-    pool: Pool, items: Iterable[Item], wrap: Callable[[Item], object] = lambda item: item
+    pool: Pool, items: Iterable[Item], pickled: bool = False
 ) -> Iterator[tuple[Item, Pending]]:
     """Items are drawn only a little ahead of their outcomes, so memory does not grow with them."""
-    waiting: deque[tuple[Item, Pending]] = deque()
+    waiting: deque[tuple[Item, Pending, int]] = deque()
+    held = 0
     for item in items:
-        waiting.append((item, pool.submit(wrap(item))))
-        while waiting and (len(waiting) >= _AHEAD * pool.cores or waiting[0][1].done()):
-            yield waiting.popleft()
+        packed = cloudpickle.dumps(item) if pickled else b""
+        waiting.append((item, pool.submit(packed or item), len(packed)))
+        held += len(packed)
+        while waiting and (
+            len(waiting) >= pool.ahead or held > _HELD_BYTES or waiting[0][1].done()
+        ):
+            first, pending, size = waiting.popleft()
+            held -= size
+            yield first, pending
     while waiting:
-        yield waiting.popleft()
+        yield waiting.popleft()[:2]
 
 
 @contextmanager
@@ -133,7 +143,7 @@ class _Threads:
     def __init__(
         self, work: Callable[[Any], Any], cores: int, interrupt: Callable[[], None] = lambda: None
     ) -> None:
-        self.cores, self._work, self._interrupt = cores, work, interrupt
+        self.ahead, self._work, self._interrupt = _AHEAD * cores, work, interrupt
         self._executor = ThreadPoolExecutor(cores, "ulimi")
 
     def submit(self, item: Any) -> Pending:
