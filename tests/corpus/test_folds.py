@@ -28,7 +28,7 @@ def test_a_speaker_stays_in_one_fold(clips):
 def test_many_voices_are_grouped_without_splitting_any():
     random = np.random.default_rng(0)
     speakers = random.integers(20, size=4500)
-    prints = random.standard_normal((20, 30))[speakers] + 0.2 * random.standard_normal((4500, 30))
-    groups = group_voices(prints)
+    voices, noise = (random.standard_normal((count, 1, 201)) for count in (20, 4500))
+    (groups,) = group_voices([voices[speakers] + 0.2 * noise])
     assert len(set(zip(speakers, groups, strict=True))) == 20
     assert len(set(groups)) >= 5

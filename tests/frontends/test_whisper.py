@@ -66,9 +66,13 @@ def test_with_a_clips_own_padding_the_graph_is_exact(weights, reference, example
     layers = [
         MergedRows(*outputs[2 * i : 2 * i + 2], unmerged) for i in range(weights.encoder_layers)
     ]
-    found = Encoder(identifying_graph(weights, Padding(layers, frames), False)).encode(samples)
-    np.testing.assert_allclose(found["frames"], frames[: len(found["frames"])], atol=0.05)
-    np.testing.assert_allclose(found["logits"], logits, atol=0.02)
+    encoder = Encoder(identifying_graph(weights, Padding(layers, frames), False))
+    # The convolution sees nothing after the last live frame, which disturbs the frames near it.
+    for tail, tolerance in ((8, 0.1), (600, 0.02)):
+        monkeypatch.setattr("ulimi.frontends.whisper.encoder._TAIL", tail)
+        found = encoder.encode(samples)
+        assert np.abs(found["frames"] - frames[: len(found["frames"])]).mean() < tolerance / 10
+        np.testing.assert_allclose(found["logits"], logits, atol=tolerance)
 
 
 @pytest.mark.parametrize("quantised", [True, False])

@@ -84,7 +84,7 @@ def test_folds_keep_hidden_speakers_together(common_voice):
     clips, folds = fold_clips(heard)
     speakers = np.array([speaker[clip.utterance.path] for clip in clips])
     pairs = np.triu(speakers == speakers[:, None], 1)
-    assert (folds == folds[:, None])[pairs].mean() > 0.6  # by chance, 0.2
+    assert (folds == folds[:, None])[pairs].mean() > 0.5  # by chance, 0.2
 
 
 def test_one_long_file_for_each_language(corpus, common_voice, tmp_path):

@@ -117,7 +117,10 @@ def _voices(heard: Sequence[Heard]) -> dict[Utterance, Hashable]:
             if u.speaker is None and "print" in clip.evidence.get(Voice(), {}):
                 prints[u.language][voices[u]].append(clip.evidence[Voice()]["print"])
     groups: dict[Hashable, Hashable] = {}
-    for language, files in prints.items():
-        means = np.stack([np.mean(windows, axis=0, dtype=float) for windows in files.values()])
-        groups |= {file: (language, g) for file, g in zip(files, group_voices(means), strict=True)}
+    spectra = [
+        np.stack([np.mean(windows, axis=0, dtype=float).reshape(2, -1) for windows in f.values()])
+        for f in prints.values()
+    ]
+    for (language, files), found in zip(prints.items(), group_voices(spectra), strict=True):
+        groups |= {file: (language, group) for file, group in zip(files, found, strict=True)}
     return {utterance: groups.get(voice, voice) for utterance, voice in voices.items()}
