@@ -59,7 +59,7 @@ def learning(speech, unaware):
     )
 
     draws = []
-    for random in map(np.random.default_rng, range(5)):
+    for random in map(np.random.default_rng, range(10)):
         shuffled = [train[index] for index in random.permutation(len(train))]
         few = [u for label in NEW11 for u in [u for u in shuffled if u.language == label][:10]]
         draws.append(test(ulimi.train(few, options=options), new11(speech, "dev")).accuracy)

@@ -40,6 +40,7 @@ THRESHOLD = 0.005  # few people speak none of the built-in languages, so `unknow
 # one for the speaker's first language. These are set, not fitted: see docs/built-in-model.md.
 WIDELY_SPOKEN = 5
 ENGLISH = 10
+ESPERANTO = 1 / 5  # its speakers are all learners, so the back end takes any learner for one
 
 MORE_VARIANTS = ("telephone", "crop+noise", "speed")  # of Common Voice, for the default model
 UNITS, STEPS, BATCH = 24, 3000, 128
@@ -90,7 +91,7 @@ def fit_back_end(clips, frontend, languages):
         means,
         Discriminant(centre, directions),
         reach,
-        np.zeros(len(languages)),
+        np.log(ESPERANTO) * (np.array(languages) == "eo"),
         None,
         languages,
     )
