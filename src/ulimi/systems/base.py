@@ -22,9 +22,6 @@ class System(ABC):
     languages: tuple[str, ...] = ()
     """The columns of `score`, sorted. Empty until the system is fitted."""
 
-    jobs: int = 1
-    """The cores that `fit` and `score` may use. Training sets it."""
-
     enough_held_out: ClassVar[float] = float("inf")
     """Cross-validation stops once it has scored so many clips of each language."""
 
@@ -47,6 +44,10 @@ class System(ABC):
     @abstractmethod
     def frontends(self) -> tuple[FrontEnd, ...]:
         """The front ends whose evidence the clips must carry."""
+
+    def with_jobs(self, jobs: int) -> Self:
+        """The same system, free to use so many cores in `fit` and `score`."""
+        return self
 
     def check(self, utterances: Sequence[Utterance]) -> None:  # noqa: B027
         """Refuse a corpus that `fit` could not use, before the long work of hearing it."""

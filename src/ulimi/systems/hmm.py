@@ -31,6 +31,7 @@ class HmmSystem(System):
     enough_held_out = 50
 
     recognizer: Recognizer
+    jobs = 1
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.sources = settings, Sources(settings)
@@ -45,6 +46,11 @@ class HmmSystem(System):
     @property
     def frontends(self) -> tuple[FrontEnd, ...]:
         return (self.frontend,)
+
+    def with_jobs(self, jobs: int) -> Self:
+        system = copy.copy(self)
+        system.jobs = jobs
+        return system
 
     def check(self, utterances: Sequence[Utterance]) -> None:
         self.sources.check(utterances)

@@ -122,10 +122,10 @@ class Trainer:
         before: Provenance,
         corpora: Corpora,
     ) -> tuple[tuple[System, ...], HeldOut, Provenance]:
+        systems = [system.with_jobs(count_cores(self.jobs)) for system in systems]
         variants: defaultdict[str, list[FrontEnd]] = defaultdict(list)
         for system in systems:
             system.check(utterances)
-            system.jobs = count_cores(self.jobs)
             for variant in system.variants:
                 variants[variant] += system.frontends
         nameless = any(utterance.speaker is None for utterance in utterances)
