@@ -1,25 +1,21 @@
 """The compiled loops over Gaussians: log w N(x; μ, σ²) is a dot product with (1, x, x²)."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from ulimi.lattice.compiled import inlined
+from ulimi.lattice.compiled import Function, compiled, inlined
 from ulimi.units import Floats, Ints
 
 BLOCK = 8
 """The frames that a state is scored for at once."""
 
 _LANES = 16  # rows are padded to whole vector registers
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _vectorised(function: _Function) -> _Function:
+def _vectorised(function: Function) -> Function:
     """Compile, and let sums be reordered. No infinity may pass through such a function."""
-    options = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
-    return cast(_Function, numba.njit(**options)(function))
+    return compiled(function, fastmath=True, error_model="numpy")
 
 
 class Packed(NamedTuple):

@@ -48,5 +48,6 @@ def differentials(frames: Floats) -> Floats:
 def _filters(highest: float) -> Floats:
     """[bins, filters] triangles, evenly spaced on the scale log(1 + hertz / 700)."""
     bins = np.log1p(np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE) / 700)
-    centres, step = np.linspace(*np.log1p([20 / 700, highest / 700]), _FILTERS + 2, retstep=True)
+    low, high = np.log1p([20 / 700, highest / 700])
+    centres, step = np.linspace(low, high, _FILTERS + 2, retstep=True)
     return np.asarray(np.maximum(0, 1 - np.abs(bins[:, None] - centres[1:-1]) / step))

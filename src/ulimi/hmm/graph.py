@@ -78,11 +78,11 @@ def transcript_graph(
         if pauses:
             ways.append((0, [add((0, 0, 0), to_pause, pause)], 1.0))
         for unit, right in pairwise(word):
-            ways = [(unit, [add((left, unit, right), *way) for left, *way in ways], 1.0)]
+            ways = [(unit, [add((left, unit, right), after, p) for left, after, p in ways], 1.0)]
         before, following = word[-1], words[index + 1][0] if index + 1 < len(words) else 0
-        to_word = to_pause = [add((left, before, following), *way) for left, *way in ways]
+        to_word = to_pause = [add((left, before, following), after, p) for left, after, p in ways]
         if pauses and following:
-            to_pause = [add((left, before, 0), *way) for left, *way in ways]
+            to_pause = [add((left, before, 0), after, p) for left, after, p in ways]
     last = [(source, 1 - _EDGE * pauses) for source in to_word]
     if pauses:
         last.append((add((0, 0, 0), to_pause, _EDGE), 1.0))
