@@ -65,15 +65,15 @@ def jobs(args, folder):
     )
 
 
-def short_clips(args, folder, count):
-    """A tree of links to 0.6 s from the middle of each of 100 clips."""
+def short_clips(args, folder, count, speech=100):
+    """A tree of links to 0.6 s from the middle of 100 clips, all but `speech` of them silenced."""
     (clips := folder / "clips").mkdir(exist_ok=True)
     for index, utterance in enumerate(known36(args.speech)[::7][:100]):
         with open_audio(utterance.excerpt) as audio:
             samples = audio.read(audio.duration / 2 - 0.3, audio.duration / 2 + 0.3)[0]
         with av.open(str(clips / f"{index}.wav"), "w") as file:
             stream = file.add_stream("pcm_s16le", rate=16_000, layout="mono")
-            file.mux(stream.encode(to_frame(samples, 16_000)) + stream.encode())
+            file.mux(stream.encode(to_frame(samples * (index < speech), 16_000)) + stream.encode())
     for index in range(count):
         (branch := folder / f"archive{count}/{index // 500}").mkdir(parents=True, exist_ok=True)
         (branch / f"{index}.wav").symlink_to(clips / f"{index % 100}.wav")
@@ -90,7 +90,7 @@ def memory(args, folder):
 
     for count in args.files:
         samples, out = [], folder / f"{count}.jsonl"
-        archive = short_clips(args, folder, count)
+        archive = short_clips(args, folder, count, args.percent)
         run("identify", archive, "--model", "tiny", "--jobs", args.jobs, "--out", out, watch=watch)
         own, workers = (max(column) / 1e6 for column in zip(*samples, strict=True))
         with out.open() as lines:
@@ -162,25 +162,25 @@ def cluster(args, folder):
         stack.callback(process.terminate)
         return process
 
-    def spent():
-        return [sum(process.cpu_times()[:2]) for process in (scheduler, *workers)]
-
     paths = [u.path for u in known36(args.speech)[:: args.every]]
     identify = ["identify", *listed(folder, paths)]
     with ExitStack() as stack:
         scheduler = start("scheduler", "--port", "0")
-        workers = [start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
+        for _ in range(2):
+            start("worker", "--no-nanny", "--nthreads", "1")
         with Client(scheduler_file=folder / "dask.json") as client:
             client.wait_for_workers(2)
             address = client.scheduler.address
-        before, remote, after = spent(), run(*identify, "--scheduler", address), spent()
+        remote = run(*identify, "--scheduler", address)
+        silence = ["identify", short_clips(args, folder, 10_000, 0), "--format", "jsonl"]
+        before = sum(scheduler.cpu_times()[:2])
+        command = run(*silence, "--scheduler", address).cpu
+        scheduling = sum(scheduler.cpu_times()[:2]) - before
     local = run(*identify, "--jobs", args.jobs)
-    own, *theirs = (1000 * (b - a) / len(paths) for a, b in zip(before, after, strict=True))
     print(f"{len(paths)} clips, same as a local run: {remote.output == local.output}")
     print(f"  {remote.seconds:.1f} s on two Dask workers, {local.seconds:.1f} s locally")
     print(
-        f"  CPU ms a clip: command {1000 * remote.cpu / len(paths):.1f}, scheduler {own:.1f}, "
-        f"Dask's workers {sum(theirs):.1f}; a local run {1000 * local.cpu / len(paths):.1f}"
+        f"10,000 silent files: {command:.1f} CPU s in the command, {scheduling:.1f} in scheduling"
     )
 
 
@@ -205,6 +205,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--every", type=int, default=1, help="use every nth clip")
     parser.add_argument("--files", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--percent", type=int, default=100, help="of those files, with speech")
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     for size in ("tiny", "base"):
