@@ -18,6 +18,8 @@ SYSTEMS = {
     "pprlm": "phonotactic.prlm.Pprlm",
     "stt-likelihood": "phonotactic.likelihood.SttLikelihood",
     "hmm": "hmm.HmmSystem",
+    "pwrlm": "pwrlm.Pwrlm",
+    "gmm": "gmm.GmmSystem",
 }
 TRAINABLE = [name for name in SYSTEMS if name != "built-in"]
 
