@@ -13,7 +13,7 @@ from ulimi.identifier import Identifier
 from ulimi.loading import load_model
 from ulimi.result import Result
 from ulimi.timeline import segmenter
-from ulimi.timeline.stretches import Timeline
+from ulimi.timeline.stretches import LONGEST_PAUSE, Timeline
 
 if TYPE_CHECKING:
     from ulimi.corpus.selection import Corpora
@@ -54,6 +54,7 @@ def segment(
     prior: Mapping[str, float] | None = None,
     channel: int | None = None,
     track: int = 0,
+    longest_pause: float = LONGEST_PAUSE,
 ) -> Timeline:
     """Which language is spoken when. An Identifier keeps its candidates unless others are given."""
     identifier = model if isinstance(model, Identifier) else load(model)
@@ -62,7 +63,7 @@ def segment(
             identifier.languages if languages is None else languages, prior
         )
     excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel)
-    return segmenter.segment(identifier, excerpt)
+    return segmenter.segment(identifier, excerpt, longest_pause=longest_pause)
 
 
 def transcribe(

@@ -16,7 +16,9 @@ from ulimi.cli import (
     identify,
     languages,
     lattice,
+    segment,
     serve,
+    stream,
     train,
     transcribe,
 )
@@ -31,6 +33,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(identify.identify)
+app.command()(segment.segment)
+app.command()(stream.stream)
 app.command()(transcribe.transcribe)
 app.command()(serve.serve)
 app.command()(languages.languages)

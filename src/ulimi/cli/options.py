@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,6 +14,14 @@ Candidates = Annotated[
     str | None,
     typer.Option("--languages", "-l", metavar="a,b", help="Choose among these, by code or name."),
 ]
+Prior = Annotated[
+    list[str] | None,
+    typer.Option(metavar="en=0.6", help="How likely a language is; the rest share what is left."),
+]
+Channel = Annotated[
+    str | None, typer.Option(metavar="N|each", help="One channel, counted from 0, or each apart.")
+]
+Track = Annotated[int, typer.Option(min=0, help="The audio track, counted from 0.")]
 Threshold = Annotated[
     float | None,
     typer.Option(
@@ -33,6 +41,25 @@ def threshold_of(threshold: float | None, closed_set: bool) -> float | None:
     if closed_set and threshold is not None:
         raise UsageError("--closed-set and --threshold contradict each other")
     return 0.0 if closed_set else threshold
+
+
+def priors_of(texts: list[str]) -> dict[str, float]:
+    given = pairs("--prior", (part for text in texts for part in text.split(",")))
+    try:
+        return {name: float(value) for name, value in given.items()}
+    except ValueError as error:
+        raise UsageError(f"--prior takes probabilities, as in en=0.6 ({error})") from error
+
+
+def channel_of(text: str | None) -> int | Literal["each"] | None:
+    if text is None:
+        return None
+    text = {"left": "0", "a": "0", "right": "1", "b": "1"}.get(text.lower(), text.lower())
+    if text == "each":
+        return "each"
+    if not text.isdecimal():
+        raise UsageError(f"--channel is a number from 0, left, right or each, not {text!r}")
+    return int(text)
 
 
 def pairs(option: str, texts: Iterable[str]) -> dict[str, str]:

@@ -18,19 +18,18 @@ from scipy.special import ndtri
 from ulimi.evaluation.calibration import ReliabilityBin
 from ulimi.evaluation.metrics import Tally
 from ulimi.evaluation.trials import Trials
+from ulimi.timeline.stretches import COLOURS
 from ulimi.units import Floats
 
 Pen: TypeAlias = tuple[str, Literal["solid", "dashed", "dotted"]]
 
-# Okabe and Ito's colours, which stay distinct with colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _DET_PERCENTAGES = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60)
 
 
 def pens(count: int) -> list[Pen]:
     """A colour and a kind of line for each system."""
     kinds: tuple[Literal["solid", "dashed", "dotted"], ...] = ("solid", "dashed", "dotted")
-    return list(islice(cycle((colour, kind) for kind in kinds for colour in _COLOURS), count))
+    return list(islice(cycle((colour, kind) for kind in kinds for colour in COLOURS), count))
 
 
 def det_plot(systems: Sequence[Trials]) -> str:

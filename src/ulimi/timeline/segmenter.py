@@ -1,47 +1,105 @@
-"""From a recording to its timeline."""
+"""From a recording to its timeline: cut it into pieces, score each once, and smooth."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from ulimi.audio.activity import FRAME, find_speech, normalise
-from ulimi.audio.decode import open_audio
+from ulimi.audio.decode import Audio, open_audio
 from ulimi.audio.excerpt import Excerpt
-from ulimi.errors import AudioError
+from ulimi.corpus.paths import is_lattice
+from ulimi.errors import InputError, UsageError
 from ulimi.identifier import Identifier
-from ulimi.parallel import count_cores
-from ulimi.scoring.switching import find_languages, posteriors
+from ulimi.parallel import count_cores, in_threads
+from ulimi.scoring.fusion import log_softmax
+from ulimi.scoring.pooling import pool
+from ulimi.scoring.switching import Chain, find_languages, label
 from ulimi.timeline.hearing import score
-from ulimi.timeline.stretches import Stretch, Timeline
-from ulimi.units import SAMPLE_RATE
+from ulimi.timeline.pieces import Piece, find_pieces
+from ulimi.timeline.stretches import LONGEST_PAUSE, Stretch, Timeline
+from ulimi.units import Floats, Seconds
+
+_TRUSTED: Seconds = 2.5  # a shorter piece counts for less
+# The log odds of a new turn, for a break of each strength.
+_STRENGTHS, _LOG_ODDS = (0.0, 2.3), (-2.85, 2.9)
+_SUREST = 0.999
 
 
-def segment(identifier: Identifier, excerpt: Excerpt) -> Timeline:
-    spans, scores = [], []
+def segment(
+    identifier: Identifier,
+    excerpt: Excerpt,
+    threads: int | None = None,
+    longest_pause: Seconds = LONGEST_PAUSE,
+) -> Timeline:
+    with segmented(identifier, excerpt, threads, longest_pause) as (timeline, _):
+        return timeline
+
+
+@contextmanager
+def segmented(
+    identifier: Identifier,
+    excerpt: Excerpt,
+    threads: int | None = None,
+    longest_pause: Seconds = LONGEST_PAUSE,
+) -> Iterator[tuple[Timeline, Audio]]:
+    """The timeline, with the audio still open, since a pipe cannot be opened again."""
+    if not longest_pause >= 0:
+        raise UsageError(f"the longest pause is a number of seconds, not {longest_pause:g}")
+    if isinstance(excerpt.source, Path) and is_lattice(excerpt.source):
+        raise InputError(f"{excerpt.name}: a timeline needs audio, not lattices or transcripts")
+    for frontend in identifier.model.frontends:
+        frontend.prepare()
+    if any(frontend.holds_gil for frontend in identifier.model.frontends):
+        threads = 1
+
+    def hear(found: tuple[Piece, Floats]) -> tuple[Piece, Floats]:
+        return found[0], score(identifier, found[1]).astype(np.float32)
+
     with open_audio(excerpt) as audio:
-        if excerpt.channel is not None and not 0 <= excerpt.channel < audio.channels:
-            raise AudioError(f"no channel {excerpt.channel}: it has {audio.channels}")
-        for start in np.arange(0, audio.duration - 0.1, 16.0):
-            block = audio.read(start, start + 16)
-            if not np.isfinite(block).all():
-                raise AudioError("its samples are not all finite numbers")
-            sound = block.mean(axis=0) if excerpt.channel is None else block[excerpt.channel]
-            edges = np.flatnonzero(np.diff(find_speech(normalise(sound)), prepend=0, append=0))
-            windows = []
-            for first, last in (edges.reshape(-1, 2) * FRAME).clip(0, len(sound)):
-                cuts = np.linspace(first, last, 2 + (last - first) // 48000).astype(int)
-                for a, b in zip(cuts, cuts[1:], strict=False):
-                    spans.append((float(start + a / SAMPLE_RATE), float(start + b / SAMPLE_RATE)))
-                    windows.append(sound[a:b])
-            if windows:
-                scores.append(score(identifier, windows, count_cores(identifier.jobs)))
-    stretches: list[Stretch] = []
-    if spans:
-        likelihoods = np.exp(np.concatenate(scores)) + 1e-5
-        hazards = np.full(len(spans), 0.2)
-        found = find_languages(likelihoods, hazards, 3 - identifier.choice.log_prior)
-        chances = posteriors(likelihoods[:, found], hazards, np.full(len(found), 1 / len(found)))
-        for (begin, end), row in zip(spans, chances, strict=True):
-            language = identifier.languages[found[row.argmax()]]
-            if stretches and stretches[-1].language == language and begin - stretches[-1].end < 2:
-                begin = stretches.pop().start
-            stretches.append(Stretch(begin, end, language, float(row.max())))
-    return Timeline(excerpt.name, audio.duration, tuple(stretches), excerpt.channel)
+        cores = count_cores(threads or identifier.jobs)
+        with closing(in_threads(hear, find_pieces(audio, excerpt), cores)) as results:
+            heard = list(results)
+        stretches = join(_name(identifier, heard), longest_pause) if heard else []
+        yield Timeline(excerpt.name, audio.duration, tuple(stretches), excerpt.channel), audio
+
+
+def _name(identifier: Identifier, heard: Sequence[tuple[Piece, Floats]]) -> list[Stretch]:
+    """A stretch for each piece."""
+    pieces, scores = [piece for piece, _ in heard], np.array([row for _, row in heard])
+    seconds = np.array([piece.end - piece.start for piece in pieces])
+    log_odds = np.interp([piece.opening for piece in pieces], _STRENGTHS, _LOG_ODDS)
+    chain = Chain(scores, np.minimum(1, seconds / _TRUSTED), 1 / (1 + np.exp(-log_odds)))
+    log_prior = log_softmax(identifier.choice.log_prior)
+    chosen, weights = find_languages(chain, log_prior)
+    chances = label(chain, chosen, weights)
+    best = chances.argmax(axis=1)
+    for index in np.unique(best):
+        # The pieces may belong together, and yet be in a language that was not chosen.
+        own = best == index
+        rivals = pool(scores[own], seconds[own]) + log_prior
+        rivals[np.delete(chosen, index)] = -np.inf
+        chances[own] *= np.exp(log_softmax(rivals)[chosen[index]])
+    languages = identifier.languages
+    return [
+        Stretch(piece.start, piece.end, languages[chosen[index]], min(_SUREST, float(row[index])))
+        for piece, index, row in zip(pieces, best, chances, strict=True)
+    ]
+
+
+def join(stretches: Sequence[Stretch], longest_pause: Seconds) -> list[Stretch]:
+    """Close the short pauses: within a language by merging, and between two at the middle."""
+    joined = list(stretches[:1])
+    for stretch in stretches[1:]:
+        last = joined[-1]
+        if stretch.start - last.end > longest_pause + 1e-6:
+            joined.append(stretch)
+        elif stretch.language == last.language:
+            share = stretch.seconds / (stretch.seconds + last.seconds)
+            probability = last.probability + share * (stretch.probability - last.probability)
+            joined[-1] = replace(last, end=stretch.end, probability=probability)
+        else:
+            middle = (last.end + stretch.start) / 2
+            joined[-1:] = replace(last, end=middle), replace(stretch, start=middle)
+    return [replace(one, start=round(one.start, 3), end=round(one.end, 3)) for one in joined]

@@ -2,7 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
+
+LONGEST_PAUSE = 2.5
+"""Seconds. A longer pause lies between stretches, and a shorter one is part of them."""
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+"""Okabe and Ito's, which stay distinct with colour blindness."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class Timeline:
     duration: float
     stretches: tuple[Stretch, ...] = ()
     channel: int | None = None
+    error: str | None = None
 
     @property
     def shares(self) -> dict[str, float]:
@@ -46,6 +54,10 @@ class Timeline:
         return {
             label: seconds[label] / total for label in sorted(seconds, key=lambda a: -seconds[a])
         }
+
+    @property
+    def colours(self) -> dict[str, str]:
+        return dict(zip(self.shares, cycle(COLOURS)))
 
     def to_json(self) -> dict[str, Any]:
         return {

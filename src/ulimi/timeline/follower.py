@@ -1,0 +1,128 @@
+"""Deciding on a language, and on each switch, from speech that arrives a little at a time."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ulimi.identifier import Identifier
+from ulimi.scoring.fusion import log_softmax
+from ulimi.timeline.hearing import score
+from ulimi.units import SAMPLE_RATE, Floats, Seconds
+
+# The first decision.
+_EARLIEST: Seconds = 1.2
+_LATEST: Seconds = 8.0
+_RETRY: Seconds = 0.25
+_SURE = 0.95
+
+# Switches.
+_WINDOW: Seconds = 3.1
+_STRIDE: Seconds = 1.5
+_SHORTEST: Seconds = 0.7
+_TRUSTED: Seconds = 2.5
+_FLOOR = 1e-4
+_LEAD = 1.5
+_THRESHOLD = 3.0
+_SUREST = 0.999
+
+
+@dataclass(frozen=True)
+class Event:
+    """At `time` it became clear that `language` has been spoken since about `start`.
+
+    Both are seconds of audio since the stream began.
+    """
+
+    event: Literal["decision", "switch"]
+    time: float
+    start: float
+    language: str
+    probability: float
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"time": round(self.time, 3), "start": round(self.start, 3)}
+
+
+class Follower:
+    """Until the first decision it scores all the speech so far, and then the latest window.
+
+    A switch is found by Page's cumulative sum. For each rival of the current language,
+
+        S ← max(0, S + (new seconds / 2.5) · (ℓ(rival) − ℓ(current) − lead)),
+
+    and the rival takes over when S passes a threshold. The lead keeps a neighbouring language
+    from adding up small gains for ever.
+    """
+
+    def __init__(self, identifier: Identifier) -> None:
+        self._identifier = identifier
+        self._log_prior = log_softmax(identifier.choice.log_prior)
+        self._speech: deque[tuple[Seconds, Floats]] = deque()
+        self._unscored: Seconds = 0.0
+        self._current: int | None = None
+        self._sums, self._starts = np.zeros((2, len(self._log_prior)))
+
+    def hear(self, start: Seconds, samples: Floats, now: Seconds) -> list[Event]:
+        self._speech.append((start, samples))
+        self._unscored += len(samples) / SAMPLE_RATE
+        if self._current is None:
+            # Each try hears it all again, so tries grow rarer.
+            due = self._held >= _EARLIEST and self._unscored >= max(_RETRY, self._held / 6)
+            return self._decide(now, self._held >= _LATEST) if due else []
+        while self._held > _WINDOW:
+            self._speech.popleft()
+        return self._watch(now) if self._unscored >= _STRIDE else []
+
+    def pause(self, now: Seconds) -> list[Event]:
+        """A turn may end here, so the next window does not reach back across it."""
+        if self._current is None:
+            return self._decide(now, False) if self._unscored and self._held >= _EARLIEST else []
+        if self._held < _SHORTEST:
+            return []
+        events = self._watch(now) if self._unscored else []
+        self._speech.clear()
+        return events
+
+    def finish(self, now: Seconds) -> list[Event]:
+        """If there was speech and no decision, the best guess is made now."""
+        if self._current is None and self._speech:
+            return self._decide(now, True)
+        return self.pause(now)
+
+    @property
+    def _held(self) -> Seconds:
+        return sum(len(samples) for _, samples in self._speech) / SAMPLE_RATE
+
+    def _score(self) -> Floats:
+        self._unscored = 0.0
+        return score(self._identifier, np.concatenate([samples for _, samples in self._speech]))
+
+    def _decide(self, now: Seconds, must: bool) -> list[Event]:
+        chances = np.exp(log_softmax(self._score() + self._log_prior))
+        best = int(chances.argmax())
+        if chances[best] < _SURE and not must:
+            return []
+        start = self._speech[0][0]
+        self._speech.clear()
+        return [self._announce(best, now, start, chances[best])]
+
+    def _watch(self, now: Seconds) -> list[Event]:
+        assert self._current is not None
+        weight = self._unscored / _TRUSTED
+        scores = np.log(np.exp(self._score()) + _FLOOR)
+        self._starts[self._sums == 0] = self._speech[0][0]
+        self._sums = np.maximum(0, self._sums + weight * (scores - scores[self._current] - _LEAD))
+        odds = self._sums + self._log_prior
+        odds[self._current] = 0
+        best = int(odds.argmax())
+        if odds[best] < _THRESHOLD:
+            return []
+        return [self._announce(best, now, self._starts[best], np.exp(log_softmax(odds)[best]))]
+
+    def _announce(self, index: int, now: Seconds, start: Seconds, chance: float) -> Event:
+        first, self._current = self._current is None, index
+        self._sums[:] = 0
+        language, chance = self._identifier.languages[index], min(_SUREST, float(chance))
+        return Event("decision" if first else "switch", now, float(start), language, chance)
