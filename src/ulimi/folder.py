@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from safetensors import SafetensorError
 
 from ulimi.errors import ModelError, UsageError
 from ulimi.model import Model
@@ -19,12 +21,15 @@ from ulimi.scoring.fusion import Fusion
 from ulimi.scoring.openset import OpenSet
 from ulimi.storage import beside, meant_for, write_atomically
 from ulimi.systems.registry import system_class
-from ulimi.units import Arrays
+from ulimi.units import Arrays, Floats
 
 FORMAT = "ulimi-model"
 VERSION = 1
 MANIFEST = "model.json"
+MAX_MANIFEST_BYTES = 64 << 20
+MAX_ARRAY_BYTES = 8 << 30
 _ARRAYS = re.compile(r"arrays-([0-9a-f]{16})\.safetensors")
+_DAMAGE = (LookupError, ValueError, TypeError, AttributeError, OverflowError, SafetensorError)
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -94,13 +99,13 @@ def read_model(folder: Path) -> Model:
             )
         if not (named := _ARRAYS.fullmatch(manifest["arrays"])):
             raise ValueError("the name of its arrays is not valid")
-        content = (folder / named[0]).read_bytes()
+        content = _read(folder / named[0], MAX_ARRAY_BYTES)
         if _checksum(content) != named[1]:
             raise ValueError(f"{named[0]} does not match its checksum")
         return _unpack(manifest, safetensors.numpy.load(content))
     except OSError as error:
         raise ModelError(f"{error.filename}: the model is damaged ({error.strerror})") from error
-    except (LookupError, ValueError, TypeError, AttributeError) as error:
+    except _DAMAGE as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ModelError(f"{folder}: the model is damaged ({cause})") from error
 
@@ -115,10 +120,16 @@ def _serialise(arrays: Arrays) -> bytes:
     return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
 
 
+def _read(path: Path, limit: int) -> bytes:
+    if path.stat().st_size > limit or not path.is_file():
+        raise ModelError(f"{path}: it is not a plain file, or is over the limit of {limit:,} bytes")
+    return path.read_bytes()
+
+
 def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads(_read(path, MAX_MANIFEST_BYTES))
     except OSError as error:
         raise ModelError(f"{folder}: not a model folder ({MANIFEST}: {error.strerror})") from error
     except (ValueError, RecursionError) as error:
@@ -170,7 +181,7 @@ def _unpack(manifest: dict[str, Any], arrays: Arrays) -> Model:
 
     def span(section: dict[str, Any]) -> tuple[float, float]:
         shortest, longest = map(float, section["span"])
-        if not 0 < shortest <= longest:
+        if not 0.01 <= shortest <= longest <= 1e6:
             raise ValueError("a span of durations is not valid")
         return shortest, longest
 
@@ -183,19 +194,33 @@ def _unpack(manifest: dict[str, Any], arrays: Arrays) -> Model:
         raise ValueError("its calibration is not valid")
     fusion = Fusion(**under("fusion/"), span=span(manifest["fusion"]), caution=caution)
     languages = tuple(manifest["languages"])
-    if (len(systems), len(languages)) != (len(fusion.scales), len(fusion.offsets)) or any(
-        system.languages != languages for system in systems
-    ):
+    if len({label for label in languages if isinstance(label, str) and label}) < len(languages):
+        raise ValueError("its languages are not all different names")
+    if not (systems and languages) or any(system.languages != languages for system in systems):
         raise ValueError("its systems and languages do not agree")
+    _require_shape((len(systems),), fusion.scales, fusion.powers)
+    _require_shape((len(languages),), fusion.offsets, fusion.gains)
     open_set = None
     if unknown := manifest["unknown"]:
         threshold = float(unknown["threshold"])
         open_set = OpenSet(**under("unknown/"), span=span(unknown), threshold=threshold)
+        if not 0 <= threshold <= 1:
+            raise ValueError("its threshold is not between 0 and 1")
+        _require_shape((len(systems),), open_set.weights)
+        _require_shape((2, 2), open_set.trend)
+        _require_shape((max(1, len(open_set.levels)),), open_set.levels, open_set.shares)
     training = manifest["training"]
     provenance = Provenance(
-        tuple(training["corpora"]),
+        tuple(map(str, training["corpora"])),
         {language: float(seconds) for language, seconds in training["seconds"].items()},
         frozenset(arrays["training/clips"].tolist()),
         frozenset(arrays["training/speakers"].tolist()),
     )
+    if not all(0 <= seconds < math.inf for seconds in provenance.seconds.values()):
+        raise ValueError("its seconds of training speech are not valid")
     return Model(systems, fusion, open_set, provenance)
+
+
+def _require_shape(shape: tuple[int, ...], *arrays: Floats) -> None:
+    if not all(array.shape == shape and np.isfinite(array).all() for array in arrays):
+        raise ValueError("its calibration does not fit its systems and languages")

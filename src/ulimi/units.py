@@ -14,3 +14,6 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 SAMPLE_RATE = 16_000
 """All audio is resampled to this rate when it is decoded."""
+
+NO_TIME: Seconds = 1e15
+"""A file's times are below this, so that their sums cannot overflow."""

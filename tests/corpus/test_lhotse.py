@@ -79,7 +79,8 @@ def test_a_folder_of_manifests_gives_one_split(write, tmp_path):
     [
         (cut(language=None), "has no language"),
         (cut(channel=5), "has channel 5"),
-        (cut(start=None), "wrong type"),
+        (cut(start=None), "not a time"),
+        (cut(start=1e999), "not a time"),
         (cut({"transforms": [{"name": "Speed"}]}), "transform Speed"),
         (cut({"sources": [STEREO | {"type": "url"}]}), "type 'url'"),
         ({"type": "MixedCut", "tracks": []}, "MixedCut"),

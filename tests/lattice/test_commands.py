@@ -61,6 +61,18 @@ def test_a_beam_of_nothing_leaves_the_best_path(ulimi, formats, tmp_path):
     assert ulimi("lattice", "convert", "a.slf", "a.slf")[0] == 2
 
 
+def test_convert_replaces_only_an_slf_lattice(ulimi, tmp_path):
+    (tmp_path / "a.tok").write_text("a b\n")
+    others = {"thesis.txt": "years of work", "b.slf": "u\n0 1 1\n1\n\n", "env": "N=2\nL=1\nX=3\n"}
+    for name, text in others.items():
+        (tmp_path / name).write_text(text)
+        status, _, messages = ulimi("lattice", "convert", "a.tok", name)
+        assert (status, (tmp_path / name).read_text()) == (2, text)
+        assert "not an SLF lattice" in messages
+    for name in ["a.slf", "a.slf.gz"] * 2:
+        assert ulimi("lattice", "convert", "a.tok", name)[0] == 0
+
+
 def test_a_bad_file_and_a_bad_call_have_their_own_exit_codes(ulimi, tmp_path):
     (tmp_path / "a.ark").write_text("u\n0 1 a nan,0,\n1\n\n")
     assert ulimi("lattice", "counts", "a.ark") == (

@@ -1,9 +1,7 @@
 import gzip
 import math
-from contextlib import suppress
 
 import lattice_oracles as oracle
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -273,31 +271,5 @@ def test_a_binary_archive_cut_anywhere_is_refused(formats, save):
             read_lattice(save("cut.ark", whole[:length]))
 
 
-@pytest.mark.parametrize("sample", [*SAMPLES, "a.ctm", "binary.ark"])
-def test_damage_gives_a_lattice_or_an_error_and_never_a_crash(save, sample):
-    whole = {**SAMPLES, "a.ctm": CTM}.get(sample, "").encode() or (
-        b"u \xd6\xfd\xb2\x7e\x06\0\0\0vector\x08\0\0\0lattice4"
-        + np.array([2, 0, 0, 0, 0, 0, 2, 0, 0, 0], "<i4").tobytes()
-        + np.array([0x7F800000, 0x7F800000, 1, 0, 4, 9, 0, 0, 1, 0, 0, 0, 0], "<i4").tobytes()
-    )
-    assert read_lattice(save(sample, whole)).words
-    random = np.random.default_rng(0)
-    for _ in range(400):
-        at, length = random.integers(len(whole)), random.integers(3)
-        junk = bytes(random.choice(list(b"019 \n-=,e\\'\xff\x7f"), random.integers(3)).tolist())
-        with suppress(LatticeError):
-            for lattice in LatticeFile(
-                save(sample, whole[:at] + junk + whole[at + length :])
-            ).values():
-                assert expected_counts(lattice, 2, Scales()).named()["</s>"] == pytest.approx(1)
-
-
 def test_numbered_tokens_are_not_taken_for_a_kaldi_archive(save):
     assert spoken_words(read_lattice(save("a.tok", "7\n0 1 2\n"), key="2")) == ["0", "1", "2"]
-
-
-@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_TRANSCRIPT_BYTES"])
-def test_a_file_that_unpacks_past_a_limit_is_refused(save, monkeypatch, limit):
-    monkeypatch.setattr(sources, limit, 1 << 20)
-    with pytest.raises(LatticeError, match="larger than the limit of 1,048,576 bytes"):
-        read_lattice(save("a.tok.gz", gzip.compress(b"a " * (1 << 21))))

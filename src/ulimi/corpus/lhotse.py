@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ulimi.corpus.manifests import parse_time
 from ulimi.corpus.paths import (
     ALL_SPLIT_NAMES,
     Split,
@@ -84,7 +85,7 @@ def _read_cuts(path: Path, text: str) -> list[Utterance]:
         with _record(path, line):
             if cut.get("type") in ("MixedCut", "PaddingCut"):
                 raise ValueError(f"a {cut['type']} is not a part of one file. Save its audio.")
-            offset, length = float(cut["start"]), float(cut["duration"])
+            offset, length = _times(cut)
             for supervision in cut["supervisions"]:
                 # A supervision's times count from its cut, and may reach past either end.
                 start, end = _span(supervision)
@@ -111,8 +112,12 @@ def _read_pair(recordings_path: Path, path: Path) -> list[Utterance]:
 
 
 def _span(supervision: Record) -> tuple[Seconds, Seconds]:
-    start = float(supervision["start"])
-    return start, start + float(supervision["duration"])
+    start, duration = _times(supervision)
+    return start, start + duration
+
+
+def _times(record: Record) -> tuple[Seconds, Seconds]:
+    return parse_time(str(record["start"])), parse_time(str(record["duration"]))
 
 
 def _utterance(

@@ -10,7 +10,7 @@ from ulimi.corpus.tables import Table, parse_table
 from ulimi.corpus.textfiles import blame, numbered_lines
 from ulimi.corpus.utterance import Utterance
 from ulimi.errors import CorpusError
-from ulimi.units import Seconds
+from ulimi.units import NO_TIME, Seconds
 
 _SYNONYMS = {
     "path": "path filepath audiopath audiofilepath audiofile audio wav wavpath wavfile "
@@ -115,7 +115,7 @@ def parse_time(text: str) -> Seconds:
         seconds = sum(float(part) * 60.0**i for i, part in enumerate(text.split(":", 2)[::-1]))
     except ValueError:
         seconds = math.nan
-    if not math.isfinite(seconds):
+    if not abs(seconds) < NO_TIME:
         raise ValueError(f"{text!r} is not a time in seconds")
     return seconds
 

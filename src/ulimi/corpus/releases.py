@@ -47,11 +47,13 @@ def _read_common_voice(path: Path, text: str) -> list[Utterance]:
         name = row.pop("path", "").removeprefix("clips/")
         if not name:
             raise CorpusError(f"{path}, line {number}: the path is empty")
+        # The earliest releases leave out both the suffix and the locale.
+        if not (language := language_code(row.get("locale") or folder_name)):
+            raise CorpusError(f"{path}, line {number}: neither the row nor its folder has a locale")
         utterances.append(
             Utterance(
-                # The earliest releases leave out both the suffix and the locale.
                 clips / (name if "." in name else f"{name}.mp3"),
-                language_code(row.get("locale") or folder_name),
+                language,
                 speaker=row.pop("client_id", None) or None,
                 text=row.pop("sentence", None) or None,
                 id=name,
@@ -68,6 +70,8 @@ def _read_fleurs(path: Path, text: str) -> list[Utterance]:
         raise CorpusError(f"{archive}: unpack it first: tar -xf {archive} -C {archive.parent}")
     audio = next((place for place in places if place.is_dir()), places[0])
     locale = path.absolute().parent.name
+    if not (language := language_code(locale)):
+        raise CorpusError(f"{path}: a FLEURS table's folder is named for its locale, as in af_za")
     utterances = []
     for number, line in numbered_lines(text):
         if not _FLEURS_ROW.fullmatch(line):
@@ -79,7 +83,5 @@ def _read_fleurs(path: Path, text: str) -> list[Utterance]:
             "gender": gender,
             "locale": locale,
         }
-        utterances.append(
-            Utterance(audio / name, language_code(locale), text=words, id=name, columns=columns)
-        )
+        utterances.append(Utterance(audio / name, language, text=words, id=name, columns=columns))
     return utterances

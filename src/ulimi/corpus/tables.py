@@ -22,6 +22,8 @@ Row: TypeAlias = tuple[int, list[str]]
 _DELIMITERS = "\t,;| "
 _LINES_ABOVE_HEADER = 30
 _MAX_JSON_KEYS = 2000
+MAX_CELLS = 100_000_000
+"""Short rows are filled out to the header's width, so a small file can make a vast table."""
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([., '])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
@@ -102,6 +104,7 @@ def parse_table(path: Path, text: str, is_header: Callable[[list[str]], bool]) -
 def _delimited_table(path: Path, text: str, delimiter: str, header_line: int) -> Table:
     body = text.split("\n", header_line - 1)[-1]
     (_, header), *records = _split_rows(path, body, delimiter, header_line)
+    _check_cells(path, len(records), len(header))
     header[0] = header[0].lstrip("# ")
     for name, count in Counter(column_name(cell) for cell in header if cell).items():
         if count > 1:
@@ -124,6 +127,13 @@ def _delimited_table(path: Path, text: str, delimiter: str, header_line: int) ->
         header = [header[i] for i in used]
         rows = [(line, [cells[i] for i in used]) for line, cells in rows]
     return Table(path, header, rows, delimiter)
+
+
+def _check_cells(path: Path, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise CorpusError(
+            f"{path}: {rows:,} rows of {columns:,} are over the limit of {MAX_CELLS:,} cells"
+        )
 
 
 def _split_rows(path: Path, body: str, delimiter: str, first_line: int) -> list[Row]:
@@ -176,6 +186,7 @@ def _json_table(path: Path, text: str) -> Table:
             header.setdefault(column_name(key), key.strip())
         if len(header) > _MAX_JSON_KEYS:
             raise CorpusError(f"{path}, line {line}: more than {_MAX_JSON_KEYS} different keys")
+    _check_cells(path, len(records), len(header))
     rows = [(line, [cell_text(record.get(name)) for name in header]) for line, record in records]
     return Table(path, list(header.values()), [row for row in rows if any(row[1])])
 

@@ -1,6 +1,5 @@
 """Text files as lines or JSON records, gzipped or not, with errors that name the line."""
 
-import gzip
 import json
 import zlib
 from collections.abc import Iterator
@@ -8,24 +7,25 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ulimi.corpus.limited import read_limited
 from ulimi.errors import CorpusError
 
 MAX_BYTES = 2**30
-"""The largest manifest, after decompression. It holds several million rows."""
+"""The largest manifest, after decompression."""
+
+MAX_LINES = 10_000_000
+"""Or records, in a JSON list. Short ones take far more memory than their bytes."""
 
 
 def read_text(path: Path) -> str:
     """The whole file, with every kind of line end as a line feed."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise _too_large(path)
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_limited(path, lambda _: MAX_BYTES)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise CorpusError(f"{path}: cannot be read: {cause}") from error
-    if len(data) > MAX_BYTES:
-        raise _too_large(path)
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise _too_long(path)
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -36,8 +36,8 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _too_large(path: Path) -> CorpusError:
-    return CorpusError(f"{path}: over the limit of {MAX_BYTES:,} bytes. Split it into parts.")
+def _too_long(path: Path) -> CorpusError:
+    return CorpusError(f"{path}: it is over the limit of {MAX_LINES:,} lines; split it into parts")
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -55,7 +55,7 @@ def json_records(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """The objects of a JSON Lines file or of a JSON list, each with its first line."""
     decoder = json.JSONDecoder()
     position, line = 0, 1
-    while True:
+    for _ in range(MAX_LINES + 1):
         while position < len(text) and text[position] in " \t\n,[]\ufeff":
             line += text[position] == "\n"
             position += 1
@@ -71,6 +71,7 @@ def json_records(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         yield line, record
         line += text.count("\n", position, end)
         position = end
+    raise _too_long(path)
 
 
 @contextmanager

@@ -196,7 +196,7 @@ class BuiltInSystem(System):
     @classmethod
     def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
         return cls(
-            WhisperFrontEnd(settings["encoder"]),
+            WhisperFrontEnd(str(settings["encoder"])),
             arrays["tokens"],
             arrays["counts"],
             arrays["means"].astype(np.float32),

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ulimi.errors import ModelError
 from ulimi.units import Floats
 
 _BLOCK = 4096
@@ -49,6 +50,8 @@ class Discriminant:
     directions: Floats
 
     def score(self, vectors: Floats) -> Floats:
+        if vectors.shape[1:] != self.centre.shape:
+            raise ModelError("the model was fitted on another encoder than the one that it names")
         # Not a matrix product: for one clip, BLAS's threads would only fight the encoder's.
         return np.asarray(np.einsum("nd,ld->nl", vectors - self.centre, self.directions), float)
 

@@ -129,7 +129,7 @@ class EmbeddingSystem(System):
             return Discriminant(arrays[f"{name}.centre"], arrays[f"{name}.directions"])
 
         return cls(
-            WhisperFrontEnd(settings["encoder"]),
+            WhisperFrontEnd(str(settings["encoder"])),
             languages=tuple(settings["languages"]),
             own=part("own"),
             among=part("among") if "among.centre" in arrays else None,

@@ -63,5 +63,5 @@ class WhisperSystem(System):
 
     @classmethod
     def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
-        frontend = WhisperFrontEnd(settings["encoder"])
+        frontend = WhisperFrontEnd(str(settings["encoder"]))
         return cls(frontend, tuple(settings["languages"]), tuple(arrays["tokens"].tolist()))

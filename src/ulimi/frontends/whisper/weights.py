@@ -20,7 +20,7 @@ FILES = ("config.json", "generation_config.json", "model.safetensors")
 
 
 def is_weights_folder(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in FILES)
+    return all(os.path.isfile(folder / name) for name in FILES)  # noqa: PTH113 (it never raises)
 
 
 def locate(encoder: str) -> Path:

@@ -30,8 +30,7 @@ class Fields:
         Blank lines and those that begin with # are passed over. The indexes end with the number
         of fields. `quoted` allows for HTK's quotes and escapes in a value.
         """
-        if len(source.data) > MAX_LATTICE_BYTES:
-            raise source.error_at(0, f"a lattice may have at most {MAX_LATTICE_BYTES:,} bytes")
+        source.check_size(MAX_LATTICE_BYTES)
         starts, ends, lines = _scan(source.array, quoted)
         return cls(source, starts, ends), lines
 

@@ -1,23 +1,37 @@
 """Any file of lattices or transcripts, with its format told from its contents."""
 
+import codecs
 import gzip
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from ulimi.corpus.limited import unpacked
 from ulimi.corpus.paths import inner_suffix
 from ulimi.errors import LatticeError
 from ulimi.lattice.formats import kaldi, kaldi_binary, transcripts
 from ulimi.lattice.formats.entry import Entry
 from ulimi.lattice.formats.slf import read_slf, slf_lines
-from ulimi.lattice.formats.source import Source
+from ulimi.lattice.formats.source import (
+    MAX_FILE_BYTES,
+    MAX_LATTICE_BYTES,
+    MAX_TRANSCRIPT_BYTES,
+    Source,
+)
 from ulimi.lattice.formats.sphinx import read_sphinx
 from ulimi.lattice.graph import Lattice
 
 _KEYS: dict[str, transcripts.KeyPlace] = {".tok": "none", ".text": "first", ".trn": "last"}
 _COMMENTS = rb"(?:\s*+(?:#|;;)[^\n]*+)*+\s*+"
 _SLF = re.compile(_COMMENTS + rb"[A-Za-z]+=")
+_SLF_BODY = re.compile(
+    rb"(?<!\S)(?:L|LINKS)=\d+\s.{0,4096}?^[ \t]*[IJ]=\d", re.DOTALL | re.MULTILINE
+)
 _SPHINX = re.compile(_COMMENTS + rb"frames[ \t]+\d+[ \t\r]*\n", re.IGNORECASE)
 _KALDI = re.compile(rb"\s*(?:\S+[ \t\r]*\n\s*)+?\d+(?:(?:[ \t]+\d+[ \t]+\S)|[ \t]+\S+,)")
 _CTM = re.compile(_COMMENTS + rb"\S+[ \t]+\S+(?:[ \t]+(?:\d*\.\d+|\*)){2}[ \t]+\S")
@@ -40,7 +54,9 @@ class LatticeFile(Mapping[str, Lattice]):
             raise LatticeError(f"{path}, line 1: the file is empty")
 
     def __getitem__(self, key: str) -> Lattice:
-        return self._entries[key].read()
+        # Scores and times that overflow are reported with their lines, not as warnings.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._entries[key].read()
 
     def __contains__(self, key: object) -> bool:
         return key in self._entries
@@ -80,8 +96,25 @@ def write_slf(lattice: Lattice, path: Path, name: str | None = None) -> None:
         raise LatticeError(f"{path}: {error.strerror}") from None
 
 
+def is_slf(path: Path) -> bool:
+    """Whether a file begins as an SLF lattice does, gzipped or not."""
+    with suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
+        head = unpacked(file).read(1 << 16).removeprefix(codecs.BOM_UTF8)
+        # Settings files have name=value lines too, but not a lattice's sizes and then a node.
+        return bool(_SLF.match(head) and _SLF_BODY.search(head))
+    return False
+
+
+def _most_bytes(suffix: str, head: bytes) -> int:
+    """The limit, as far as a file's name and first bytes tell its format."""
+    if suffix in _KEYS or _CTM.match(head):
+        return MAX_TRANSCRIPT_BYTES
+    return MAX_LATTICE_BYTES if _SLF.match(head) or _SPHINX.match(head) else MAX_FILE_BYTES
+
+
 def _find_entries(path: Path, words: Path | None) -> Iterable[Entry]:
-    source, suffix = Source.read(path), inner_suffix(path)
+    suffix = inner_suffix(path)
+    source = Source.read(path, partial(_most_bytes, suffix))
     head, name = source.data[: 1 << 16], path.name.partition(".")[0]
     if kaldi_binary.ENTRY.match(head):
         return kaldi_binary.binary_entries(source, _word_table(path, words))
@@ -110,4 +143,4 @@ def _word_table(archive: Path, words: Path | None) -> dict[str, str] | None:
     beside = archive.with_name("words.txt")
     if words is None and not beside.is_file():
         return None
-    return kaldi.read_word_table(Source.read(words or beside))
+    return kaldi.read_word_table(Source.read(words or beside, lambda _: MAX_TRANSCRIPT_BYTES))

@@ -12,7 +12,7 @@ from ulimi.errors import LatticeError
 from ulimi.lattice.compiled import compiled
 from ulimi.lattice.formats.entry import Entry
 from ulimi.lattice.formats.kaldi import FINAL, KaldiArcs
-from ulimi.lattice.formats.source import MAX_ARCS, Source
+from ulimi.lattice.formats.source import MAX_ARCS, TOO_MANY_ARCS, Source
 from ulimi.lattice.graph import Lattice
 from ulimi.units import Ints
 
@@ -75,7 +75,7 @@ def _read_entry(fst: _Fst, rows: int, where: str, table: Mapping[str, str] | Non
         return LatticeError(f"{where}{'' if arc is None else f', state {source[arc]}'}: {cause}")
 
     if rows > MAX_ARCS:
-        raise blame(None, f"a lattice may have at most {MAX_ARCS:,} arcs")
+        raise blame(None, TOO_MANY_ARCS)
     columns = np.empty((6, rows), np.int32)
     _walk(fst.body, fst.states, fst.compact, columns)
     source, target, word, _, _, frames = columns

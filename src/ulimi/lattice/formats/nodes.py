@@ -6,7 +6,7 @@ import numpy as np
 
 from ulimi.errors import LatticeError
 from ulimi.lattice.formats.fields import Fields
-from ulimi.lattice.formats.source import MAX_ARCS
+from ulimi.lattice.formats.source import MAX_ARCS, TOO_MANY_ARCS
 from ulimi.lattice.graph import Blame, Lattice
 from ulimi.units import Ints
 
@@ -31,7 +31,7 @@ class NodeTable:
 def blame_lines(arcs: Fields) -> Blame:
     """Errors that name the line of an arc, given one field from each arc's line."""
     if len(arcs) > MAX_ARCS:
-        raise arcs.error(MAX_ARCS, f"a lattice may have at most {MAX_ARCS:,} arcs")
+        raise arcs.error(MAX_ARCS, TOO_MANY_ARCS)
 
     def blame(arc: int | None, cause: str) -> LatticeError:
         if arc is None or arc >= len(arcs):

@@ -8,9 +8,9 @@ import numpy as np
 
 from ulimi.lattice.formats.fields import Fields
 from ulimi.lattice.formats.nodes import NodeTable, blame_lines, with_terminals
-from ulimi.lattice.formats.source import Source
+from ulimi.lattice.formats.source import MAX_ARCS, TOO_MANY_ARCS, Source
 from ulimi.lattice.graph import NULL, Lattice, group_by
-from ulimi.units import Floats, Ints
+from ulimi.units import NO_TIME, Floats, Ints
 
 # The fields that matter, by their short and long names. The rest, posteriors among them, are not
 # read: the posteriors are worked out again from the scores.
@@ -19,6 +19,7 @@ _NAMES = (
     *("a acoustic", "l language", "r", "start", "end", "base", "tscale", "SUBLAT"),
 )
 _CODES = {name: code for code, names in enumerate(_NAMES) for name in names.split()}
+_LINKS = re.compile(rb"^[^#\n]*?\b(?:L|LINKS)=(\d{1,18})\s", re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)")
 
 
@@ -59,6 +60,8 @@ class _Table:
 
 def read_slf(source: Source) -> Lattice:
     """Scores are as the file has them: its lmscale, acscale and wdpenalty are not applied."""
+    if (stated := _LINKS.search(source.data, 0, 4096)) and int(stated[1]) > MAX_ARCS:
+        raise source.error_at(stated.start(), TOO_MANY_ARCS)
     table = _Table(source)
     if len(table["SUBLAT"]):
         raise table["SUBLAT"].error(0, "sub-lattices are not supported; expand them first")
@@ -171,7 +174,7 @@ def _times(table: _Table, node_rows: Ints, nodes: int) -> Floats:
     if len(values) != nodes:
         return np.empty(0)
     times: Floats = values.numbers() * table["tscale"][:1].numbers().prod()
-    values.require(np.isfinite(times), "{} is not a time")
+    values.require(np.abs(times) < NO_TIME, "{} is not a time")
     return times
 
 

@@ -1,8 +1,8 @@
 """The bytes of a lattice file, and where in it something went wrong."""
 
 import codecs
-import gzip
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from ulimi.corpus.limited import CutOff, read_limited
 from ulimi.errors import LatticeError
 from ulimi.units import Ints
 
@@ -23,6 +24,10 @@ MAX_TRANSCRIPT_BYTES = 256 << 20
 """Of a CTM, token or word table file, which is some 600 hours of words."""
 
 MAX_ARCS = 10_000_000
+TOO_MANY_ARCS = f"the lattice is over the limit of {MAX_ARCS:,} arcs"
+
+MAX_LINES = 20_000_000
+"""Of one lattice's text, or of a transcript file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,23 +39,15 @@ class Source:
     first_line: int = 1
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read a file, gzipped or not."""
-        pieces, size = [], 0
+    def read(cls, path: Path, limit_for: Callable[[bytes], int]) -> Self:
+        """Read a file, gzipped or not. `limit_for` gives the most bytes from the first few."""
         try:
-            with path.open("rb") as file:
-                stream = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
-                while size <= MAX_FILE_BYTES and (piece := stream.read1(1 << 20)):
-                    pieces.append(piece)
-                    size += len(piece)
-        except EOFError:
-            line = sum(piece.count(b"\n") for piece in pieces) + 1
-            raise LatticeError(f"{path}, line {line}: the gzip stream is cut off") from None
+            data = read_limited(path, limit_for)
+        except CutOff as error:
+            raise LatticeError(f"{path}, line {error.line}: {error}") from None
         except (OSError, zlib.error) as error:
             raise LatticeError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-        if size > MAX_FILE_BYTES:
-            raise LatticeError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        return cls(str(path), b"".join(pieces).removeprefix(codecs.BOM_UTF8))
+        return cls(str(path), data.removeprefix(codecs.BOM_UTF8))
 
     @cached_property
     def array(self) -> Ints:
@@ -65,10 +62,15 @@ class Source:
     def error_at_end(self, cause: str) -> LatticeError:
         return self.error_at(len(self.data.rstrip()), cause)
 
+    def check_size(self, most_bytes: int) -> None:
+        if len(self.data) > most_bytes:
+            raise self.error_at(0, f"it is over the limit of {most_bytes:,} bytes")
+        if len(self.data) > MAX_LINES and max(map(self.data.count, b"\n\r")) > MAX_LINES:
+            raise self.error_at(0, f"it is over the limit of {MAX_LINES:,} lines")
+
     def lines(self) -> list[tuple[int, str]]:
         """The lines that are not blank, stripped, each with its number."""
-        if len(self.data) > MAX_TRANSCRIPT_BYTES:
-            raise self.error(1, f"larger than the limit of {MAX_TRANSCRIPT_BYTES:,} bytes")
+        self.check_size(MAX_TRANSCRIPT_BYTES)
         if b"\0" in self.data:
             raise self.error_at(self.data.index(b"\0"), "not UTF-8 text")
         try:

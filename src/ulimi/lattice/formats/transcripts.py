@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ulimi.lattice.formats.entry import Entry
-from ulimi.lattice.formats.source import Source
+from ulimi.lattice.formats.source import MAX_ARCS, TOO_MANY_ARCS, Source
 from ulimi.lattice.graph import NULL, Lattice
-from ulimi.units import Seconds
+from ulimi.units import NO_TIME, Seconds
 
 KeyPlace = Literal["first", "last", "none"]
 
@@ -32,7 +32,9 @@ _Slot = list[list[_Word]]
 def token_entries(source: Source, keys: KeyPlace) -> Iterator[Entry]:
     """An entry for each line. Its key is first (Kaldi), last in brackets (NIST), or absent."""
     for number, line in source.lines():
-        key, tokens = str(number), line.split()
+        key, tokens = str(number), line.split(maxsplit=MAX_ARCS)
+        if len(tokens) > MAX_ARCS:
+            raise source.error(number, TOO_MANY_ARCS)
         if keys == "first":
             key = tokens.pop(0)
         elif keys == "last":
@@ -86,7 +88,7 @@ def _word(source: Source, line: int, start: str, duration: str, text: str) -> _W
         word = _Word(float(start), float(start) + float(duration), text)
     except ValueError:
         word = _Word(math.nan, math.nan, text)
-    if not -math.inf < word.start <= word.end < math.inf:
+    if not -NO_TIME < word.start <= word.end < NO_TIME:
         raise source.error(line, f"'{start} {duration}' is not a start and a duration in seconds")
     return word
 
