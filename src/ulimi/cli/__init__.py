@@ -89,6 +89,9 @@ def main() -> None:
     except UlimiError as error:
         log.error("Error: %s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except MemoryError:
+        log.error("Error: there is not enough memory for this input")
+        sys.exit(1)
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             log.error("Error: %s: %s", error.filename or "cannot go on", error.strerror or error)

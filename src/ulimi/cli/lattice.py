@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ulimi.errors import LatticeError
+from ulimi.errors import InputError, LatticeError, UsageError
 from ulimi.escaping import printable
 from ulimi.lattice.scales import Scales, parse_number
 
@@ -88,11 +88,13 @@ def convert(
     key: Key = None,
 ) -> None:
     """Write a lattice as HTK SLF, pruned or whole."""
-    from ulimi.lattice.formats.file import read_lattice, write_slf
+    from ulimi.lattice.formats.file import is_slf, read_lattice, write_slf
     from ulimi.lattice.paths import prune
 
     if out.exists() and file.exists() and out.samefile(file):
         raise typer.BadParameter("it would overwrite FILE", param_hint="OUT")
+    if out.is_file() and out.stat().st_size and not is_slf(out):
+        raise UsageError(f"{out}: it exists and is not an SLF lattice; choose another name")
     lattice = read_lattice(file, words, key)
     write_slf(lattice if beam is None else prune(lattice, Scales(alpha, beta), beam), out, key)
 
@@ -113,6 +115,37 @@ def picture(
     from ulimi.lattice.picture import draw
 
     draw(read_lattice(file, words, key), Scales(alpha, beta, gamma), out, top)
+
+
+@app.command()
+def decode(
+    audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="A recording.")],
+    out: Annotated[Path, typer.Argument(metavar="FOLDER", help="Gets NAME-1.slf, NAME-2.slf...")],
+    tokenizer: Annotated[
+        str, typer.Option(metavar="NAME", help="Such as words, phones or hmm@en:DIR+adapt.")
+    ] = "words",
+) -> None:
+    """Write a lattice for each window of a recording's speech, and print the files' names."""
+    from ulimi.audio.excerpt import Excerpt
+    from ulimi.frontends.recording import Listening, Recording
+    from ulimi.lattice.formats.file import write_slf
+    from ulimi.systems.phonotactic.recognizers import Shelf
+
+    recognizer = Shelf().tokenizer(tokenizer)
+    recognizer.prepare()
+    lattices = recognizer.lattices(Recording(Excerpt(audio), Listening(whole=True)))
+    if not lattices:
+        raise InputError(f"{audio}: no speech")
+    paths = [out / f"{audio.stem}-{number}.slf" for number in range(1, len(lattices) + 1)]
+    if taken := [path for path in paths if path.exists()]:
+        raise typer.BadParameter(f"it would overwrite {taken[0]}", param_hint="FOLDER")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise typer.BadParameter(f"{out}: {error.strerror}", param_hint="FOLDER") from None
+    for lattice, path in zip(lattices, paths, strict=True):
+        write_slf(lattice, path)
+        print(printable(str(path)))
 
 
 def _lattices(path: Path, words: Path | None, key: str | None) -> "Iterator[tuple[str, Lattice]]":

@@ -37,6 +37,7 @@ class Queue:
         self._workers = count_cores(identifier.jobs)
         self._job = Job.of(partial(run, replace(identifier, jobs=1)))
         self._limits = limits
+        self._warnings: set[str] = set()
         self._turns = anyio.Semaphore(self._workers)
         self._threads = anyio.CapacityLimiter(math.inf)
 
@@ -99,5 +100,5 @@ class Queue:
             )
         finally:
             crew.stop()
-        answer: dict[str, Any] = unpack(reply)
+        answer: dict[str, Any] = unpack(reply, self._warnings)
         return answer
