@@ -14,6 +14,7 @@ from distributed import Client
 
 import ulimi
 from ulimi.errors import WorkerError
+from ulimi.folder import fingerprint
 from ulimi.parallel import ordered_map
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -61,13 +62,13 @@ def test_both_workers_take_part(cluster):
     assert list(ordered_map(lambda _: os.getpid(), [0], 1)) == [os.getpid()]
 
 
-@pytest.mark.parametrize("name", ["identify"])
+@pytest.mark.parametrize("name", ["identify", "segment"])
 def test_the_answers_are_those_of_a_local_run(cluster, command, archive, monkeypatch, name):
     monkeypatch.chdir(archive)
     arguments = [name, "german", "absent.wav", *TINY, "--format", "jsonl"]
     local = command(*arguments)
     assert command(*arguments, "--scheduler", cluster.address)[:2] == local[:2]
-    assert local[1].count('"language": "de"') > 3
+    assert local[1].count('"probability": 0.') > 3
 
 
 def test_training_and_evaluation_too(cluster, command, archive, tmp_path, monkeypatch):
@@ -81,6 +82,20 @@ def test_training_and_evaluation_too(cluster, command, archive, tmp_path, monkey
     assert found[0] == found[1]
 
 
+def test_hmm_statistics_too(cluster, common_voice, tmp_path, monkeypatch):
+    def train(cache):
+        monkeypatch.setenv("ULIMI_CACHE", str(tmp_path / cache))
+        rows, options = common_voice("train", "en pl", 6), {"hmm.gaussians": "1"}
+        return fingerprint(ulimi.train(rows, systems="hmm", options=options, jobs=1).model)
+
+    monkeypatch.setattr("ulimi.systems.hmm.HmmSystem.enough_held_out", 1)
+    monkeypatch.setattr("ulimi.hmm.shards._FRAMES", 2000)
+    local = train("local")
+    monkeypatch.setattr("ulimi.hmm.baum_welch.sweep", None)  # so that it cannot be done here
+    with ulimi.on_cluster(cluster.address):
+        assert train("remote") == local
+
+
 def test_a_hang_costs_one_line_and_no_dask_worker(cluster, archive, tmp_path):
     os.mkfifo(tmp_path / "hang.wav")
     with ulimi.on_cluster(cluster.address):
@@ -88,7 +103,7 @@ def test_a_hang_costs_one_line_and_no_dask_worker(cluster, archive, tmp_path):
             [tmp_path / "hang.wav", archive / "german/2.wav"], timeout=0.5
         )
     assert "hung" in hang.error
-    assert good.status == "ok"
+    assert good.ranking
     assert [worker.poll() for worker in cluster.workers] == [None, None]
 
 

@@ -13,8 +13,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pyte
 import pytest
+from sounds import RATE, read, write
 
 import ulimi
 from ulimi.errors import InputError
@@ -57,7 +59,7 @@ def test_a_crash_or_a_hang_costs_only_its_own_line(archive, tmp_path):
         text=True,
     )
     crash, first, hang, fault, last = csv.DictReader(done.stdout.splitlines(), delimiter="\t")
-    assert (done.returncode, first["status"], first) == (1, "ok", last)
+    assert (done.returncode, first["error"], first) == (1, "", last)
     assert crash["error"] == "crash.wav: it crashed the worker process (Segmentation fault)"
     assert hang["error"].startswith("hang.wav: the decoder hung")
     assert "MemoryError" in fault["error"]
@@ -196,6 +198,21 @@ def test_kills_lose_and_double_nothing(command, archive):
     assert command(*IDENTIFY, *arguments, "--out", out)[:2] == (0, "")
     assert out.read_text() == command(*IDENTIFY, *arguments)[1]
     assert sizes[0] < out.stat().st_size
+
+
+def test_segment_goes_on_from_the_middle_of_a_recording(command, examples):
+    speech = [read(examples / f"synthetic-{name}.opus")[0] for name in ("english", "german")]
+    write("two.wav", np.concatenate([speech[0], np.zeros(3 * RATE), speech[1]]))
+    inputs = [examples / "synthetic-ring-tone.opus", "two.wav", "absent.wav", "two.wav"]
+    arguments, out = ["segment", *inputs, *IDENTIFY[1:], "--out", "out.jsonl"], Path("out.jsonl")
+    assert command(*arguments)[0] == 1
+    whole = out.read_text()
+    assert [line["start"] > 6 for line in lines(whole)] == [False, True] * 2
+    out.write_text(whole[: whole.rindex("{") + 20])
+    code, _, messages = command(*arguments)
+    assert (code, out.read_text()) == (1, whole)
+    assert "3 of the 4 inputs" in messages
+    assert "longest pause" in command(*arguments, "--longest-pause", "9")[2]
 
 
 def test_the_entries_of_an_archive_are_not_pooled():
