@@ -5,6 +5,9 @@
 Tables 1 to 3 follow the paper: its kernel, no calibration, and fusion by an equal sum. Table 4 is
 Ulimi's own systems, calibrated and fused as `ulimi train` does it. Each is measured on TEST, and
 with --folds on five folds of speakers over TRAIN and TEST together. EERs are in per cent.
+
+With --recognizer, a model that Ulimi trained is the tokenizer: `passes` is the paper's Table 1
+with its adapted pass, and `hmm` and `hmm-phones` are Ulimi's own systems.
 """
 
 import argparse
@@ -24,6 +27,7 @@ from ulimi.corpus.utterance import Utterance
 from ulimi.evaluation.detection import Roc, log_likelihood_ratios, threshold_bins
 from ulimi.evaluation.intervals import bootstrap, compare
 from ulimi.evaluation.trials import Trials
+from ulimi.folder import read_model
 from ulimi.frontends.base import Clip
 from ulimi.frontends.gather import Heard, gather
 from ulimi.model import durations
@@ -39,6 +43,12 @@ JOINED_SECONDS = 30.0
 WORDS, PHONES = "word-svm preset=paper", "phone-svm preset=paper"
 EXPONENTS = "1/6 1 1, 1/12 1 1, 1/12 1 2, 1/12 1 5, 1/12 1 1000, 1/12 0 5, 0 1 5"
 CTC = "phone-svm tokenizers=ctc"
+# DIR stands for the folder that --recognizer names.
+OWN_WORDS = "tokenizers=hmm-words:DIR"
+HMM_WORDS, HMM_PHONES = (
+    f"word-svm {OWN_WORDS},hmm-sounds:DIR",
+    "phone-svm tokenizers=hmm-phones:DIR",
+)
 # The built-in model's statistics are left out: they may have been fitted on these very speakers.
 EMBEDDING = "embedding world=none"
 
@@ -62,6 +72,26 @@ TABLES: dict[str, dict[str, list[str]]] = {
         "phone-svm": ["phone-svm"],
         "word-svm + phone-svm": ["word-svm", "phone-svm"],
     },
+    "passes": {
+        "1-best": [f"{WORDS} {OWN_WORDS} paths=best"],
+        "UDEC": [f"{WORDS} {OWN_WORDS}"],
+        "ADEC": [f"{WORDS} {OWN_WORDS}+adapt"],
+        "UDEC log likelihood": ["stt-likelihood tokenizer=hmm-words:DIR"],
+        "ADEC log likelihood": ["stt-likelihood tokenizer=hmm-words:DIR+adapt"],
+    },
+    "hmm": {
+        "word-svm": ["word-svm"],
+        "HMM word-svm": [HMM_WORDS],
+        "HMM phone-svm": [HMM_PHONES],
+        "HMM word-svm + HMM phone-svm": [HMM_WORDS, HMM_PHONES],
+        "word-svm + HMM phone-svm": ["word-svm", HMM_PHONES],
+    },
+    "hmm-phones": {
+        "word-svm": ["word-svm"],
+        "HMM pprlm": ["pprlm tokenizers=hmm-phones:DIR"],
+        "HMM phone-svm": [HMM_PHONES],
+        "word-svm + HMM phone-svm": ["word-svm", HMM_PHONES],
+    },
     "prlm": {"prlm, 1-best": ["prlm paths=best"], "prlm": ["prlm"], "pprlm": ["pprlm"]},
     "ctc": {
         "CTC phone-svm, 1-best": [f"{CTC} paths=best"],
@@ -74,7 +104,7 @@ TABLES: dict[str, dict[str, list[str]]] = {
         "embedding + word-svm + phone-svm": [EMBEDDING, "word-svm", "phone-svm"],
     },
 }
-AS_IN_THE_PAPER = ("1", "2", "3")
+AS_IN_THE_PAPER = ("1", "2", "3", "passes")
 
 
 @dataclass
@@ -88,8 +118,10 @@ class Split:
 
 
 class Experiment:
-    def __init__(self, utterances: Sequence[Utterance], english: str, jobs: int | None) -> None:
-        self.english, self.jobs = english, jobs
+    def __init__(
+        self, utterances: Sequence[Utterance], english: str, recognizer: str, jobs: int | None
+    ) -> None:
+        self.english, self.recognizer, self.jobs = english, recognizer, jobs
         self.utterances = utterances
         self.languages = sorted({utterance.language for utterance in utterances})
         self._heard: dict[str, dict[Utterance, Heard]] = {}
@@ -98,7 +130,8 @@ class Experiment:
         name, *options = written.split()
         if name == "stt-likelihood":
             options.append(f"language={self.english}")
-        return system_class(name).configure(dict(option.split("=") for option in options))
+        pairs = (option.replace("DIR", self.recognizer).split("=", 1) for option in options)
+        return system_class(name).configure(dict(pairs))
 
     def heard(self, written: str, utterances: Sequence[Utterance]) -> list[Heard]:
         """What this system hears in those of the utterances that have speech."""
@@ -211,7 +244,7 @@ def report(
         print("|---" * (len(columns) + 2) + "|")
         results = {}
         for name, members in TABLES[table].items():
-            detects_english = members == ["stt-likelihood"]
+            detects_english = members[0].startswith("stt-likelihood")
             if detects_english and len(tasks) == 1:
                 continue
             trials = experiment.trials(members, splits, table not in AS_IN_THE_PAPER)
@@ -253,6 +286,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=["1", "2", "3", "4"])
     parser.add_argument("--folds", action="store_true", help="test on folds of both corpora")
     parser.add_argument("--det", type=Path, help="where to draw Table 3's DET curves")
+    parser.add_argument("--recognizer", default="", metavar="DIR", help="for passes and hmm tables")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
 
@@ -268,9 +302,14 @@ def main() -> None:
         ]
     elif set(voices[: len(train)]) & set(voices[len(train) :]):
         parser.error("TRAIN and TEST share speakers or recordings; use --folds")
-    report(
-        Experiment(both, arguments.english, arguments.jobs), splits, arguments.tables, arguments.det
-    )
+    if arguments.recognizer:
+        known = read_model(Path(arguments.recognizer)).provenance
+        if any(known.has_clip(u) or known.has_speaker(u) for split in splits for u in split.test):
+            parser.error("the recognizer was trained on speakers or clips that would be tested")
+    elif {"passes", "hmm", "hmm-phones"} & set(arguments.tables):
+        parser.error("these tables need --recognizer")
+    experiment = Experiment(both, arguments.english, arguments.recognizer, arguments.jobs)
+    report(experiment, splits, arguments.tables, arguments.det)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from ulimi.frontends.ctc import CtcTokens, ctc_lattice
 from ulimi.frontends.ngrams import NgramCounts, Stream
 from ulimi.frontends.prosody import MARKS, Contours, contours
 from ulimi.frontends.recording import Listening, Recording
-from ulimi.frontends.sphinx import SphinxPhones, SphinxWords, sounds
+from ulimi.frontends.sphinx import SphinxPhones, SphinxWords
+from ulimi.frontends.tokenizer import sounds
 from ulimi.lattice.counts import Counts, expected_counts
 from ulimi.lattice.formats.file import read_lattice
 from ulimi.lattice.graph import Lattice
@@ -162,7 +163,9 @@ def test_likelihood_per_frame_is_the_best_paths_score_over_its_frames(tmp_path):
 def test_sounds_spell_out_each_word_and_keep_its_probability(tmp_path):
     path = tmp_path / "a.ark"
     path.write_text(f"u\n0 1 go\n0 1 no {np.log(3)},0,\n1 2 <sil>\n2 3 up\n0 3 <eps> inf,0,\n3\n\n")
-    counts = expected_counts(sounds(read_lattice(path)), 3, Scales()).named()
+    counts = expected_counts(
+        sounds(read_lattice(path), SphinxWords().spelling), 3, Scales()
+    ).named()
     assert [counts[gram] for gram in ("<s> G OW", "N OW AH", "OW AH P")] == pytest.approx(
         [0.75, 0.25, 1]
     )

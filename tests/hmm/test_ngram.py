@@ -128,3 +128,19 @@ def test_order_0_is_a_free_loop_and_others_are_bounded():
     assert (len(model.finals), model.log_probability("cab")) == (1, 0)
     with pytest.raises(UsageError, match="0 to 9"):
         train_ngram(["ab"], -1)
+
+
+@pytest.mark.parametrize("name", ["start", "first", "labels", "targets", "backoffs"])
+@pytest.mark.parametrize("value", [-1, 99])
+def test_a_stored_model_that_points_outside_itself_is_refused(name, value):
+    arrays = train_ngram(["ab", "ba"], 3).to_arrays()
+    arrays[name][-1] = value
+    with pytest.raises(ValueError, match="not valid"):
+        NgramModel.from_arrays(arrays)
+
+
+def test_a_stored_model_that_backs_off_for_ever_is_refused():
+    arrays = train_ngram(["ab"], 2).to_arrays()
+    arrays["backoffs"][1] = 1
+    with pytest.raises(ValueError, match="not valid"):
+        NgramModel.from_arrays(arrays)

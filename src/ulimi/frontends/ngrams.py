@@ -10,8 +10,8 @@ from ulimi.errors import LatticeError, UsageError
 from ulimi.frontends.base import FrontEnd
 from ulimi.frontends.ctc import CtcTokens
 from ulimi.frontends.prosody import MARKS, Contours
-from ulimi.frontends.sphinx import SphinxPhones, SphinxWords, sounds
-from ulimi.frontends.tokenizer import Tokenizer
+from ulimi.frontends.sphinx import SphinxPhones, SphinxWords
+from ulimi.frontends.tokenizer import Tokenizer, sounds
 from ulimi.lattice.counts import Counts, expected_counts
 from ulimi.lattice.graph import Lattice
 from ulimi.lattice.paths import best_path
@@ -25,6 +25,15 @@ _SPHINX = re.compile(r"(words|sounds|phones)(?:@(\d+(?:\.\d+)?))?")
 _NOTHING = Counts(("",), np.zeros((0, 1), np.int32), np.zeros(0))
 
 
+def split_marks(name: str) -> tuple[str, tuple[str, ...]]:
+    """A name without the `+MARK`s at its end, and those marks in the order that they apply."""
+    marks = set()
+    while "+" in name and name.rpartition("+")[2].lower() in MARKS:
+        name, _, mark = name.rpartition("+")
+        marks.add(mark.lower())
+    return name, tuple(mark for mark in MARKS if mark in marks)
+
+
 @dataclass(frozen=True)
 class Stream:
     """A tokenizer, and what is made of its tokens: their sounds, or marks of prosody."""
@@ -33,13 +42,14 @@ class Stream:
     marks: tuple[str, ...] = ()
     spelt: bool = False
 
+    def __post_init__(self) -> None:
+        if self.spelt and self.marks:
+            raise UsageError("sounds have no times of their own, so they take no marks")
+
     @classmethod
     def named(cls, name: str) -> Self:
         """`words`, `sounds` or `phones`, with any `@WARP`, or `ctc[:MODEL]`; then any `+MARK`."""
-        base, marks = name, set()
-        while "+" in base and base.rpartition("+")[2].lower() in MARKS:
-            base, _, mark = base.rpartition("+")
-            marks.add(mark.lower())
+        base, marks = split_marks(name)
         kind, _, model = base.partition(":")
         tokenizer: Tokenizer
         if kind.lower() == "ctc":
@@ -51,12 +61,10 @@ class Stream:
         else:
             raise UsageError(
                 f"unknown tokenizer {name!r}: choose words, sounds or phones, with a warp from "
-                f"@0.7 to @1.4 or none, or ctc or ctc:MODEL, and add any of +{', +'.join(MARKS)}"
+                "@0.7 to @1.4 or none; ctc or ctc:MODEL; or hmm:DIR, hmm-words:DIR, hmm-sounds:DIR "
+                f"or hmm-phones:DIR, with +adapt or not. Then add any of +{', +'.join(MARKS)}"
             )
-        spelt = base.lower().startswith("sounds")
-        if spelt and marks:
-            raise UsageError(f"{name!r}: sounds have no times of their own, so they take no marks")
-        return cls(tokenizer, tuple(mark for mark in MARKS if mark in marks), spelt)
+        return cls(tokenizer, marks, spelt=base.lower().startswith("sounds"))
 
     def order_for(self, order: int) -> int:
         """Marks make more kinds of token and sounds fewer, so n-grams grow rare sooner or later."""
@@ -105,7 +113,7 @@ class NgramCounts(FrontEnd):
         if self.best:
             lattice = best_path(lattice, self.scales)
         if self.stream.spelt:
-            lattice = sounds(lattice)
+            lattice = sounds(lattice, self.stream.tokenizer.spelling)
         for mark in self.stream.marks if len(lattice.times) else ():
             lattice = MARKS[mark](lattice, contours)
         spell = str.lower if self.fold_case else str

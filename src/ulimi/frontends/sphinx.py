@@ -75,6 +75,9 @@ class SphinxWords(_Sphinx):
     def _settings(self, folder: Path) -> dict[str, Any]:
         return {"maxhmmpf": self.active}
 
+    def spelling(self, word: str) -> tuple[str, ...]:
+        return tuple(_dictionary().get(word, "").split())
+
 
 @dataclass(frozen=True)
 class SphinxPhones(_Sphinx):
@@ -129,33 +132,6 @@ def _with_language_model(lattice: Lattice, decoder: Any) -> Lattice:
     pairs, pair_of_arc = np.unique(codes, return_inverse=True)
     scores = np.array([score(pair // size - 1, pair % size - 1) for pair in pairs.tolist()])
     return replace(lattice, language=scores[pair_of_arc]).connected(0, lattice.nodes - 1)
-
-
-def sounds(lattice: Lattice) -> Lattice:
-    """A word lattice with each word replaced by its phones in the dictionary, and without times.
-
-    Foreign speech comes out as different English words that sound alike, and this lets them
-    share their n-grams.
-    """
-    spellings = [_dictionary().get(word, "").split() for word in lattice.words]
-    spellings.append([])  # for NULL
-    # The arcs that leave a node with one word share one chain of its phones.
-    pairs = lattice.source.astype(np.int64) * len(spellings) + lattice.label % len(spellings)
-    pairs, chain_of_arc = np.unique(pairs, return_inverse=True)
-    chains, chain_ends, nodes = [], [], lattice.nodes
-    for node, word in zip(*np.divmod(pairs, len(spellings)), strict=True):
-        for phone in spellings[word]:
-            chains.append((node, nodes, _PHONES.index(phone)))
-            node, nodes = nodes, nodes + 1
-        chain_ends.append(node)
-    graph = replace(
-        lattice,
-        source=np.array(chain_ends)[chain_of_arc],
-        label=np.full(lattice.arcs, NULL),
-        words=_PHONES,
-        times=np.empty(0),
-    )
-    return graph.with_arcs(*np.array(chains, int).reshape(-1, 3).T).connected(0, lattice.nodes - 1)
 
 
 @cache

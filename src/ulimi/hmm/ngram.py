@@ -73,7 +73,28 @@ class NgramModel:
     def from_arrays(cls, arrays: Arrays) -> Self:
         # Copies, because Numba compiles everything again for arrays that are read-only.
         rest = (arrays[field.name].copy() for field in fields(cls)[2:])
-        return cls(unpack_words(arrays["words"]), int(arrays["start"][0]), *rest)
+        model = cls(unpack_words(arrays["words"]), int(arrays["start"][0]), *rest)
+        if not model._is_sound():
+            raise ValueError("a language model's arcs are not valid")
+        return model
+
+    def _is_sound(self) -> bool:
+        """The compiled search checks no index, and backs off until it reaches state 0."""
+        states, arcs = len(self.finals), len(self.labels)
+        below = (self.labels, len(self.words)), (self.targets, states), (self.backoffs, states)
+        if not (
+            0 <= self.start < states == len(self.backoffs) == len(self.backoff_weights)
+            and arcs == len(self.weights) == len(self.targets)
+            and len(self.first) == states + 1
+            and self.first[[0, 1, -1]].tolist() == [0, len(self.words), arcs]
+            and (np.diff(self.first) >= 0).all()
+            and all(((indices >= 0) & (indices < size)).all() for indices, size in below)
+        ):
+            return False
+        reached = self.backoffs
+        for _ in range(MAX_ORDER):
+            reached = self.backoffs[reached]
+        return not reached.any()
 
 
 def train_ngram(

@@ -10,10 +10,12 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from ulimi.corpus.utterance import Utterance
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.systems.base import System
 from ulimi.systems.phonotactic.inventory import Vocabulary
-from ulimi.systems.phonotactic.options import apply_options, as_options
+from ulimi.systems.phonotactic.options import apply_options, as_options, naming
+from ulimi.systems.phonotactic.recognizers import Shelf, under
 from ulimi.systems.phonotactic.settings import Counting
 from ulimi.units import Arrays, Floats, Ints
 
@@ -46,9 +48,10 @@ class NgramSystem(System, Generic[Settings]):
     presets: ClassVar[Mapping[str, Any]]
     """Settings by name. `default` is one of them."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.streams = settings.frontends()
+    def __init__(self, settings: Settings, shelf: Shelf | None = None) -> None:
+        self.settings, self._shelf = settings, shelf or Shelf()
+        with naming(self.name):
+            self.streams = settings.frontends(self._shelf)
         self._origins: set[str] = set()
 
     @classmethod
@@ -58,6 +61,9 @@ class NgramSystem(System, Generic[Settings]):
     @property
     def frontends(self) -> tuple[FrontEnd, ...]:
         return tuple(self.streams.values())
+
+    def check(self, utterances: Sequence[Utterance]) -> None:
+        self._shelf.check(utterances)
 
     def fit(self, clips: Sequence[Clip]) -> Self:
         fitted = copy.copy(self)
@@ -108,25 +114,24 @@ class NgramSystem(System, Generic[Settings]):
             for index, stream in enumerate(self._parameters())
             for name, array in stream.items()
         }
+        names, recognizers, theirs = self._shelf.save(self.settings.tokenizers)
         settings = {
-            "options": as_options(self.settings),
+            "options": as_options(self.settings) | {"tokenizers": names},
+            "recognizers": recognizers,
             "languages": list(self.languages),
             "trained_on": sorted(self._origins),
         }
-        return settings, arrays
+        return settings, arrays | theirs
 
     @classmethod
     def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
-        system = cls.configure(settings["options"])
+        shelf = Shelf.load(settings["recognizers"], arrays)
+        system = cls(apply_options(cls.name, cls.presets, settings["options"]), shelf)
         system.languages, system._origins = (
             tuple(settings["languages"]),
             set(settings["trained_on"]),
         )
-        streams: list[Arrays] = [{} for _ in system.streams]
-        for label, array in arrays.items():
-            index, _, name = label.partition("/")
-            streams[int(index)][name] = array
-        system._restore(streams)
+        system._restore([under(f"{index}/", arrays) for index in range(len(system.streams))])
         return system
 
     def _offsets(self) -> Floats:

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from ulimi.corpus.utterance import Utterance
 from ulimi.errors import LatticeError, UsageError
 from ulimi.frontends.base import Clip, FrontEnd
-from ulimi.frontends.ngrams import Stream
 from ulimi.frontends.tokenizer import Tokenizer
 from ulimi.lattice.graph import Lattice
 from ulimi.lattice.paths import best_path
 from ulimi.systems.base import System
 from ulimi.systems.phonotactic.options import apply_options, as_options
+from ulimi.systems.phonotactic.recognizers import Shelf
 from ulimi.units import Arrays, Floats
 
 if TYPE_CHECKING:
@@ -66,21 +67,27 @@ class LikelihoodSettings:
     language: str = "en"
 
 
+_PRESETS = {"default": LikelihoodSettings()}
+
+
 class SttLikelihood(System):
     name = "stt-likelihood"
 
-    def __init__(self, settings: LikelihoodSettings) -> None:
-        self.settings = settings
-        self._frontend = FrameLikelihood(Stream.named(settings.tokenizer).tokenizer)
+    def __init__(self, settings: LikelihoodSettings, shelf: Shelf | None = None) -> None:
+        self.settings, self._shelf = settings, shelf or Shelf()
+        self._frontend = FrameLikelihood(self._shelf.tokenizer(settings.tokenizer))
         self._centre = 0.0
 
     @classmethod
     def configure(cls, options: Mapping[str, str]) -> Self:
-        return cls(apply_options(cls.name, {"default": LikelihoodSettings()}, options))
+        return cls(apply_options(cls.name, _PRESETS, options))
 
     @property
     def frontends(self) -> tuple[FrontEnd, ...]:
         return (self._frontend,)
+
+    def check(self, utterances: Sequence[Utterance]) -> None:
+        self._shelf.check(utterances)
 
     def fit(self, clips: Sequence[Clip]) -> Self:
         """All there is to learn is the point halfway between its own language and the rest."""
@@ -105,11 +112,17 @@ class SttLikelihood(System):
         return np.array([clip.evidence[self._frontend]["per_frame"][0] for clip in clips])
 
     def save(self) -> tuple[dict[str, Any], Arrays]:
-        settings = {"options": as_options(self.settings), "languages": list(self.languages)}
-        return settings, {"centre": np.array([self._centre])}
+        name, recognizers, theirs = self._shelf.save(self.settings.tokenizer)
+        settings = {
+            "options": as_options(self.settings) | {"tokenizer": name},
+            "recognizers": recognizers,
+            "languages": list(self.languages),
+        }
+        return settings, theirs | {"centre": np.array([self._centre])}
 
     @classmethod
     def load(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
-        system = cls.configure(settings["options"])
+        shelf = Shelf.load(settings["recognizers"], arrays)
+        system = cls(apply_options(cls.name, _PRESETS, settings["options"]), shelf)
         system.languages, system._centre = tuple(settings["languages"]), float(arrays["centre"][0])
         return system

@@ -1,6 +1,7 @@
 """Settings to and from the text that a user types and a model stores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from typing import Any, Literal, get_args, get_origin
 
@@ -10,17 +11,24 @@ from ulimi.lattice.scales import parse_number
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+@contextmanager
+def naming(system: str) -> Iterator[None]:
+    """Say which system a wrong option belongs to."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{system}: {error}") from None
+
+
 def apply_options(system: str, presets: Mapping[str, Any], options: Mapping[str, str]) -> Any:
     """The preset that `preset` names, or the default one, with the other options' values."""
     given = {name.lower().replace("-", "_"): text.strip() for name, text in options.items()}
-    try:
+    with naming(system):
         settings = presets[_parse("preset", given.pop("preset", "default"), tuple(presets))]
         kinds = {field.name: field.type for field in fields(settings)}
         if unknown := given.keys() - kinds.keys():
             raise UsageError(f"no option {min(unknown)!r}: choose from preset, {', '.join(kinds)}")
         return replace(settings, **{n: _parse(n, text, kinds[n]) for n, text in given.items()})
-    except UsageError as error:
-        raise UsageError(f"{system}: {error}") from None
 
 
 def as_options(settings: Any) -> dict[str, str]:

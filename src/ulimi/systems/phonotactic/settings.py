@@ -6,6 +6,7 @@ from typing import Literal
 
 from ulimi.errors import UsageError
 from ulimi.frontends.ngrams import NgramCounts, Stream
+from ulimi.systems.phonotactic.recognizers import Shelf
 
 PHONE_STREAMS = "phones,phones+length,phones+manner+length+pitch,phones+manner+length+loudness"
 """Four views of one decoding pass."""
@@ -31,16 +32,15 @@ class Counting:
         self._require("floor", 0 <= self.floor < 1, "at least 0 and below 1")
         self._require("min_clips", self.min_clips >= 1, "at least 1")
         self._require("max_ngrams", self.max_ngrams >= 1, "at least 1")
-        self._require("tokenizers", bool(self.frontends()), "one or more names")
+        self._require("tokenizers", bool(self.tokenizers.strip(", ")), "one or more names")
 
     def _require(self, name: str, holds: bool, what: str) -> None:
         if not holds:
             raise UsageError(f"{name} must be {what}, not {getattr(self, name)!r}")
 
-    def frontends(self) -> dict[str, NgramCounts]:
+    def frontends(self, shelf: Shelf) -> dict[str, NgramCounts]:
         """The counts of each tokenizer, by its name."""
-        names = filter(None, map(str.strip, self.tokenizers.split(",")))
-        return {name: self._counts(Stream.named(name)) for name in names}
+        return {name: self._counts(one) for name, one in shelf.streams(self.tokenizers).items()}
 
     def _counts(self, stream: Stream) -> NgramCounts:
         best, tokenizer = self.paths == "best", stream.tokenizer
