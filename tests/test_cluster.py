@@ -14,8 +14,9 @@ from distributed import Client
 
 import ulimi
 from ulimi.errors import WorkerError
-from ulimi.folder import fingerprint
+from ulimi.frontends.gather import gather
 from ulimi.parallel import ordered_map
+from ulimi.systems.hmm import HmmSystem
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TINY = ["--model", "tiny"]
@@ -85,11 +86,12 @@ def test_training_and_evaluation_too(cluster, command, archive, tmp_path, monkey
 def test_hmm_statistics_too(cluster, common_voice, tmp_path, monkeypatch):
     def train(cache):
         monkeypatch.setenv("ULIMI_CACHE", str(tmp_path / cache))
-        rows, options = common_voice("train", "en pl", 6), {"hmm.gaussians": "1"}
-        return fingerprint(ulimi.train(rows, systems="hmm", options=options, jobs=1).model)
+        system = HmmSystem.configure({"gaussians": "1"})
+        heard = gather(common_voice("train", "en pl", 4), system.frontends, jobs=1)
+        _, arrays = system.fit([clip for one in heard for clip in one.clips]).save()
+        return {name: array.tobytes() for name, array in arrays.items()}
 
-    monkeypatch.setattr("ulimi.systems.hmm.HmmSystem.enough_held_out", 1)
-    monkeypatch.setattr("ulimi.hmm.shards._FRAMES", 2000)
+    monkeypatch.setattr("ulimi.hmm.shards._FRAMES", 1500)
     local = train("local")
     monkeypatch.setattr("ulimi.hmm.baum_welch.sweep", None)  # so that it cannot be done here
     with ulimi.on_cluster(cluster.address):
