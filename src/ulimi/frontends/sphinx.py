@@ -15,8 +15,7 @@ import pocketsphinx
 
 from ulimi.errors import LatticeError
 from ulimi.frontends.tokenizer import Tokenizer
-from ulimi.lattice.formats.source import Source
-from ulimi.lattice.formats.sphinx import read_sphinx
+from ulimi.lattice.formats.file import read_lattice
 from ulimi.lattice.graph import NULL, Lattice
 from ulimi.lattice.scales import Scales
 from ulimi.lattice.tokens import BEGIN, END, is_filler
@@ -59,7 +58,7 @@ class _Sphinx(Tokenizer):
             if found is not None:
                 found.write(str(path))
                 with suppress(LatticeError):  # Its writer can leave out the only way to the end.
-                    return _with_language_model(read_sphinx(Source.read(path)), decoder)
+                    return _with_language_model(read_lattice(path), decoder)
         return Lattice.chain([])
 
 
