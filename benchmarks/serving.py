@@ -1,9 +1,9 @@
 """`ulimi serve` under load, beside `ulimi identify` on the same clips, in one run.
 
-    python benchmarks/serving.py SPEECH [--clients 16] [--seconds 120] [--every 2]
+    python benchmarks/serving.py SPEECH [--clients 16] [--seconds 120] [--every 3]
 
 The server is started here, on loopback. While the clients post clips, one more sends bad uploads
-and drops connections. The command line's start-up is left out of its rate.
+and drops connections. Start-up is left out of both rates.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -74,27 +74,37 @@ def nuisance(port, clips, deadline):
     return done
 
 
-def megabytes(pid):
-    server = psutil.Process(pid)
-    return sum(process.memory_info().rss for process in (server, *server.children())) / 1e6
+def family(pid):
+    return [psutil.Process(pid), *psutil.Process(pid).children()]
+
+
+def processor_seconds(pid):
+    return sum(sum(process.cpu_times()[:2]) for process in family(pid))
 
 
 def load(server, port, clips, clients, seconds):
-    start, turns = time.perf_counter(), itertools.count()
+    turns = itertools.count()
     with ThreadPoolExecutor(clients + 1) as pool:
+        warm = time.perf_counter() + 2  # workers start when they are first needed
+        wait([pool.submit(client, port, clips, turns, warm) for _ in range(clients)])
+        start = time.perf_counter()
         work = [pool.submit(client, port, clips, turns, start + seconds) for _ in range(clients)]
         trouble = pool.submit(nuisance, port, clips, start + seconds)
-        memory = []
-        for _ in range(8):
-            time.sleep(seconds / 8)
-            memory.append(megabytes(server.pid))
+        memory, before = [], processor_seconds(server.pid)
+        for _ in range(120):
+            time.sleep(seconds / 120)
+            memory.append(sum(process.memory_info().rss for process in family(server.pid)) / 1e6)
         outcomes = [outcome for future in work for outcome in future.result()]
         elapsed = time.perf_counter() - start
     waits, good = np.array(outcomes).T
     median, high = np.quantile(waits, [0.5, 0.99])
     print(f"{len(good)} requests, {int((good == 0).sum())} failed or answered otherwise")
     print(f"latency: median {median:.2f} s, 99th percentile {high:.2f} s")
-    print(f"MB every {seconds / 8:g} s, with the workers:", *(f"{size:.0f}" for size in memory))
+    sixths = (f"{np.median(part):.0f}" for part in np.array_split(memory, 6))
+    print("median MB in each sixth of the run:", *sixths, f"(peak {max(memory):.0f})")
+    # If these are not about all the cores, something else was running.
+    used = processor_seconds(server.pid) - before
+    print(f"the server used {used / elapsed:.2f} cores, {1000 * used / len(good):.1f} ms a request")
     print("meanwhile:", ", ".join(f"{count} {what}" for what, count in trouble.result().items()))
     return good.sum() / elapsed
 
@@ -104,7 +114,7 @@ def main():
     parser.add_argument("speech", type=Path)
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=120)
-    parser.add_argument("--every", type=int, default=2, help="use every nth clip")
+    parser.add_argument("--every", type=int, default=3, help="use every nth clip")
     args = parser.parse_args()
 
     paths = [u.path for u in table(args.speech, "commonvoice/dev")[:: args.every]]

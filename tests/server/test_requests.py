@@ -148,9 +148,9 @@ def test_metrics_count_requests_and_audio(server, german):
         )
 
     before = counts()
-    duration = server.client.post("/identify", content=german).json()["duration"]
+    server.client.post("/identify", content=german)
     server.client.get("/anything-at-all")
-    assert counts() - before == pytest.approx([1, 1, duration])
+    assert counts() - before == pytest.approx([1, 1, 4.38], abs=0.05)
 
 
 def test_the_openapi_document_has_the_routes_and_the_token(server, private_server):

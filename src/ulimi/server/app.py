@@ -87,8 +87,8 @@ def create_app(identifier: Identifier, access: Access, limits: Limits) -> FastAP
             task = Task(audio, options.with_fields(fields), limits.audio_seconds)
             # Once the body is read, the only message left is that the client has gone.
             found = await queue.answer(task, request.receive)
-        metrics.audio.labels(request.scope["path"]).inc(found["duration"])
-        return JSONResponse(found)
+        metrics.audio.labels(request.scope["path"]).inc(found.seconds)
+        return JSONResponse(found.json)
 
     @app.post("/identify", response_model=schemas.Identification, **upload)
     async def identify(

@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import resources
-from typing import Any
 
 import anyio
 import anyio.to_thread
@@ -22,7 +21,7 @@ from ulimi.parallel import count_cores
 from ulimi.server.refusal import Refusal
 from ulimi.server.schemas import Options
 from ulimi.server.settings import Limits
-from ulimi.server.tasks import Task, run
+from ulimi.server.tasks import Answer, Task, run
 from ulimi.workers import Crew, Job, unpack
 
 _GRACE = 3.0  # seconds that an abandoned task may still run: a new worker costs about as much
@@ -59,12 +58,12 @@ class Queue:
         if self.length >= self._workers + self._limits.queue:
             raise Refusal(429, "the server's queue is full; try again shortly")
 
-    async def answer(self, task: Task, gone: Callable[[], Awaitable[object]]) -> dict[str, Any]:
+    async def answer(self, task: Task, gone: Callable[[], Awaitable[object]]) -> Answer:
         """Wait for a turn and do the task, unless `gone` returns first because the client left."""
         self.check_room()
         started = False
         seconds = self._limits.work_seconds
-        outcome: dict[str, Any] | Exception = Refusal(499, "the client has gone")
+        outcome: Answer | Exception = Refusal(499, "the client has gone")
 
         async def watch() -> None:
             await gone()
@@ -91,7 +90,7 @@ class Queue:
             raise outcome
         return outcome
 
-    async def _work(self, task: Task | None) -> dict[str, Any]:
+    async def _work(self, task: Task | None) -> Answer:
         """Cancelling this kills the worker."""
         crew = Crew(self._job)
         try:
@@ -100,5 +99,5 @@ class Queue:
             )
         finally:
             crew.stop()
-        answer: dict[str, Any] = unpack(reply, self._warnings)
+        answer: Answer = unpack(reply, self._warnings)
         return answer

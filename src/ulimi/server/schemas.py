@@ -26,6 +26,8 @@ class Parameters(BaseModel):
 
     def with_fields(self, fields: Mapping[str, str]) -> Self:
         """These parameters, and a form's fields for those that the query leaves out."""
+        if not fields:
+            return self
         given = {k: [v] if k in ("languages", "prior") else v for k, v in fields.items()}
         try:
             return self.model_validate(given | self.model_dump(exclude_defaults=True))
@@ -106,7 +108,6 @@ class Identification(BaseModel):
     probability: float | None
     ranking: list[Candidate] = Field(description="The best ten, whenever there is speech.")
     speech_seconds: float
-    duration: float
     shares: dict[str, float] = Field(default={}, description="Each language's share of speech.")
     familiarity: float | None = None
     channel: int | None = None

@@ -1,11 +1,13 @@
 """What a worker process does with one upload."""
 
+import gc
 import io
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -34,46 +36,67 @@ class Task:
     longest: Seconds
 
 
-def run(identifier: Identifier, task: Task | None) -> dict[str, Any]:
-    """The JSON answer to a task. None only keeps the worker from leaving."""
-    return {} if task is None else _answer(task, task.options.choose(identifier))
+class Answer(NamedTuple):
+    json: dict[str, Any]
+    seconds: Seconds
 
 
-def _answer(task: Task, identifier: Identifier) -> dict[str, Any]:
+def run(identifier: Identifier, task: Task | None) -> Answer | None:
+    """No task only keeps the worker from leaving."""
+    if task is None:
+        return None
+    answer = _answer(task, task.options.choose(identifier))
+    # PyAV's resamplers hold their buffers in reference cycles, which would pile up for a while.
+    gc.collect()
+    _exempt_libraries()
+    return answer
+
+
+@cache
+def _exempt_libraries() -> None:
+    """Once, so that later collections look only at what later tasks made."""
+    gc.freeze()
+
+
+def _answer(task: Task, identifier: Identifier) -> Answer:
     # The name is only a label and a suffix. Whatever it says, a file object is decoded as audio.
     options, file = task.options, task.audio
     file.name = options.name or "upload"
-    _check_length(task, _packet_seconds(task))
-    with open_audio(as_excerpt(file, track=options.track)) as audio:
-        _check_length(task, audio.duration)
-        extra: dict[str, Any] = {"duration": round(audio.duration, 3)}
-        if isinstance(options, SegmentOptions) and options.waveform:
-            extra["waveform"] = _peaks(audio)
     channel, track = options.channel, options.track
-    if isinstance(options, SegmentOptions):
-        return ulimi.segment(file, model=identifier, channel=channel, track=track).to_json() | extra
-    return identifier.identify(file, channel=channel, track=track).to_json() | extra
-
-
-def _check_length(task: Task, seconds: Seconds) -> None:
-    if seconds > task.longest:
+    excerpt = as_excerpt(file, track=track)
+    if not (seconds := _packet_seconds(task)):
+        with open_audio(excerpt) as audio:
+            seconds = audio.duration
+    if seconds > task.longest + _PADDING:
         limit = f"{task.longest / 60:g} minutes"
-        raise Refusal(413, f"{task.audio.name}: it is longer than the limit of {limit}")
+        raise Refusal(413, f"{file.name}: it is longer than the limit of {limit}")
+    if not isinstance(options, SegmentOptions):
+        return Answer(identifier.identify(file, channel=channel, track=track).to_json(), seconds)
+    found = ulimi.segment(file, model=identifier, channel=channel, track=track).to_json()
+    if options.waveform:
+        with open_audio(excerpt) as audio:
+            found["waveform"] = _peaks(audio)
+    return Answer(found, seconds)
 
 
 def _packet_seconds(task: Task) -> Seconds:
     """The length as far as the limit, without decoding and whatever the header claims.
 
-    A file that cannot be read counts as far as it goes, since opening it will name the cause.
+    It is the packets' sum or the span of their timestamps, whichever is more, and 0 if they do
+    not tell it. Opening such a file measures it or names its fault.
     """
-    seconds = 0.0
+    total, first, last = 0.0, math.inf, -math.inf
     suffix = PurePath(task.audio.name).suffix.lower()
     with suppress(av.FFmpegError, IndexError), open_container(task.audio, suffix) as container:
         for packet in container.demux(container.streams.audio[task.options.track]):
-            seconds += (packet.duration or 0) * float(packet.time_base or 0)
-            if seconds - _PADDING > task.longest:
+            tick = float(packet.time_base or 0)
+            total += (packet.duration or 0) * tick
+            if packet.pts is not None:
+                first, last = min(first, packet.pts * tick), max(last, packet.pts * tick)
+            if total > task.longest + _PADDING:
                 break
-    return seconds - _PADDING
+        return total and max(total, last - first)
+    return 0.0
 
 
 def _peaks(audio: Audio) -> list[int]:
