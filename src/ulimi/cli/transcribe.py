@@ -39,7 +39,7 @@ def transcribe(
     languages: options.Candidates = None,
     switch_cost: Annotated[
         float | None,
-        typer.Option(metavar="COST", help="Let the language change, at this cost; try 60."),
+        typer.Option(metavar="COST", help="Let the language change, at this cost; try 120."),
     ] = None,
     channel: Annotated[int | None, typer.Option(min=0, help="One channel, counted from 0.")] = None,
     track: Annotated[int, typer.Option(min=0, help="The audio track, counted from 0.")] = 0,

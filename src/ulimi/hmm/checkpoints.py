@@ -7,7 +7,7 @@ import numpy as np
 
 from ulimi.units import Arrays
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same speech and settings would give other models."""
 
 

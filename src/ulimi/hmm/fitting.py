@@ -30,6 +30,7 @@ LONGEST: Seconds = 60.0
 """Of one utterance's speech. The flat start takes time and memory with the square of it."""
 
 _TUNING: Seconds = 120.0  # of the speech that is set aside
+_USUAL = {"mfcc": Weights(10, 6, 80), "whisper": Weights(5, 0, 50)}  # where tuning starts
 
 _log = logging.getLogger(__name__)
 
@@ -92,8 +93,9 @@ class _Fitting:
         settings, questions = self.settings, self.sources.questions
         schedule = Schedule(self.shards, self.inventory, settings, questions, self.jobs)
         hmms = self._train(schedule, schedule.steps(), schedule.flat_start(), "likelihood")
-        scale = settings.scale or {"mfcc": 8.0, "whisper": 6.0}[settings.features]
-        weights = Weights(scale, settings.penalty or 0.0, settings.beam, settings.language_beam)
+        given = {name: getattr(settings, name) for name in ("scale", "penalty", "beam")}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        weights = replace(_USUAL[settings.features], language_beam=settings.language_beam, **chosen)
         vocabularies = self._vocabularies(self.kept)
         decoder = Decoder.build(hmms, self.inventory, dict(enumerate(vocabularies)), weights)
         decoder = replace(decoder, weights=self._tune(decoder))

@@ -21,7 +21,7 @@ class Acoustics:
     positions: int = 0
     states: int = 10_000
     gaussians: int = 8
-    least_frames: int = 50
+    least_frames: int = 25
     width: int = 40
 
     def __post_init__(self) -> None:
@@ -38,7 +38,10 @@ class Acoustics:
 
 @dataclass(frozen=True)
 class Settings(Acoustics):
-    """A `scale` or `penalty` of None is tuned. A path may hold `{language}`."""
+    """A `scale` or `penalty` of None is tuned, and a `beam` of None suits the features.
+
+    A path may hold `{language}`.
+    """
 
     rate: int = SAMPLE_RATE
     encoder: str = "base"
@@ -47,12 +50,12 @@ class Settings(Acoustics):
     transcripts: str = ""
     questions: str = ""
     tokens: Literal["units", "words"] = "units"
-    order: int = 3
+    order: int = 2
     arpa: str = ""
     scale: float | None = None
     penalty: float | None = None
-    beam: float = 60.0
-    language_beam: float = 200.0
+    beam: float | None = None
+    language_beam: float = 250.0
     aside: float = 0.1
     rejoin: bool = True
     criterion: Literal["ml", "hd1", "hd2", "full"] = "ml"
@@ -72,4 +75,4 @@ class Settings(Acoustics):
         self._within(beam=(1, 600), language_beam=(1, 1e6), rounds=(1, 50), h=(1.01, 1e6))
 
 
-PRESETS = {"default": Settings(), "paper": Settings("mfcc", order=0, rejoin=False)}
+PRESETS = {"default": Settings(), "paper": Settings("mfcc", order=0, beam=60, rejoin=False)}

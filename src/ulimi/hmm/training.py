@@ -23,10 +23,10 @@ Step: TypeAlias = Callable[[Hmms], Hmms]
 PRIOR = 30.0
 """Each variance is drawn towards the mean of all, as if by so many frames."""
 
-_FLAT_ROUNDS = 6
-_ROUNDS = 2
+_FLAT_ROUNDS = 10
+_ROUNDS = 3
 _FLAT_SHARDS = 6  # a few dozen states need no more, so the flat start takes a sample
-_GAIN = 0.5
+_GAIN = 0.8
 _POOL = 3
 
 
