@@ -9,6 +9,7 @@ from itertools import chain, groupby
 from typing import Any
 
 import av
+import numpy as np
 
 from ulimi.audio.decode import MAX_CHANNELS, RATES
 from ulimi.audio.signatures import has_header
@@ -83,10 +84,11 @@ def read_live(file: Any, raw: Raw | None = None, channel: int | None = None) -> 
     options = _OPTIONS | (
         {"sample_rate": f"{raw.rate}", "ch_layout": f"{raw.channels}C"} if raw else {}
     )
+    demuxer = raw.encoding if raw else None
     hint = "; an MP4 file may need to be converted first" if b"ftyp" in pipe.head else ""
     try:
         with av.open(
-            pipe, "r", raw and raw.encoding, container_options=options, metadata_errors="replace"
+            pipe, "r", demuxer, container_options=options, metadata_errors="replace"
         ) as container:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise AudioError("the stream has no audio that FFmpeg can decode")
@@ -124,4 +126,4 @@ def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
         resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
         for frame in chain(run, [None]):
             for block in resampler.resample(frame):
-                yield block.to_ndarray().reshape(-1, channels).T
+                yield np.asarray(block.to_ndarray(), np.float32).reshape(-1, channels).T

@@ -2,19 +2,22 @@
 
 import json
 import logging
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import ulimi
 from ulimi.cli import options
 from ulimi.cli.progress import progress_bars
-from ulimi.errors import UsageError
+from ulimi.errors import CorpusError, UsageError
+from ulimi.timeline.stretches import SUFFIXES
 
 if TYPE_CHECKING:
     from ulimi.evaluation.run import Run
+    from ulimi.evaluation.timeline_run import TimelineRun
 
 _log = logging.getLogger(__name__)
 
@@ -24,8 +27,15 @@ class Format(StrEnum):
     json = "json"
 
 
+def _timelines(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Timelines")
+
+
 def evaluate(
-    corpus: Annotated[Path, typer.Argument(help="A labelled corpus, or the key for --scores.")],
+    corpus: Annotated[
+        Path,
+        typer.Argument(help="A labelled corpus, the key for --scores, or RTTM or TextGrid files."),
+    ],
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -51,53 +61,103 @@ def evaluate(
     export_scores: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the scores in NIST's layout.")
     ] = None,
+    audio: Annotated[
+        Path | None, _timelines("DIR", "The recordings; beside the reference.")
+    ] = None,
+    found: Annotated[list[Path] | None, _timelines("PATH", "Measure these, not a model.")] = None,
+    tier: Annotated[str | None, _timelines("NAME", "The reference's tier of languages.")] = None,
+    collar: Annotated[float | None, _timelines("SECONDS", "Not scored at each true edge.")] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
 ) -> None:
-    """Measure accuracy, NIST's costs and calibration."""
+    """Measure accuracy, NIST's costs and calibration, or the errors of timelines."""
     from ulimi.corpus.selection import select
     from ulimi.evaluation.breakdown import check_columns
+    from ulimi.evaluation.outputs import check_outputs
     from ulimi.evaluation.run import run
+
+    def identifiers(threshold: float | None = None) -> "dict[str, ulimi.Identifier]":
+        return {
+            name: ulimi.load(name, jobs=jobs, device=device).choosing(languages, None, threshold)
+            for name in model or ["base"]
+        }
+
+    if audio or found or tier or collar is not None or _holds_timelines(corpus):
+        from ulimi.evaluation.references import read_timelines
+        from ulimi.evaluation.timeline_run import run_timelines, score_timelines
+
+        if scores or only or by or report or export_scores or threshold is not None:
+            raise UsageError(
+                "--scores, --only, --by, --threshold, --report and --export-scores are for clips, "
+                "not for timelines"
+            )
+        if found and (model or languages or audio):
+            raise UsageError(
+                "--found runs no model, so it takes no --model, --languages or --audio"
+            )
+        if not 0 <= (collar := collar or 0.0) < 1e9:
+            raise UsageError(f"the collar is a number of seconds, not {collar:g}")
+        if not any((reference := read_timelines(corpus, tier)).values()):
+            raise CorpusError(f"{corpus}: the reference holds no stretch of speech")
+        audio = audio or (corpus if corpus.is_dir() else corpus.parent)
+        scored = {
+            str(p): score_timelines(reference, read_timelines(p), collar) for p in found or []
+        }
+        with ulimi.on_cluster(scheduler), progress_bars() as progress:
+            for name, one in ({} if found else identifiers()).items():
+                scored[name] = run_timelines(one, reference, audio, collar, progress)
+        return _write_timelines(scored, form)
 
     if model and scores:
         raise UsageError("give --model or --scores, not both; --export-scores saves a model's")
     if export_scores and len(model or scores or []) > 1:
         raise UsageError("--export-scores takes the scores of one system")
-    _check_outputs(corpus, scores or [], report, export_scores)
+    check_outputs([corpus, *(scores or [])], report, export_scores)
     by = by or []
     if scores:
         runs = {str(path): _read_scores(corpus, path, languages, only) for path in scores}
     else:
-        threshold = options.threshold_of(threshold, closed_set)
-        identifiers = {
-            name: ulimi.load(name, jobs=jobs, device=device).choosing(languages, None, threshold)
-            for name in model or ["base"]
-        }
+        models = identifiers(options.threshold_of(threshold, closed_set))
         utterances = select(corpus, "test", only)
         check_columns(by, [u.columns for u in utterances], [u.speaker for u in utterances], True)
         with ulimi.on_cluster(scheduler), progress_bars() as progress:
-            runs = {name: run(one, utterances, progress) for name, one in identifiers.items()}
+            runs = {name: run(one, utterances, progress) for name, one in models.items()}
     _write(runs, by, form, report, export_scores)
 
 
-def _check_outputs(
-    corpus: Path, scores: list[Path], report: Path | None, export: Path | None
-) -> None:
-    """Before the long work, and so that a slip of the hand costs no corpus."""
-    inputs = {path.resolve() for path in (corpus, *scores)}
-    for output, opening in ((report, b"<!doctype html"), (export, b"segmentid\t")):
-        if output is None:
-            continue
-        if not output.parent.is_dir() or output.is_dir():
-            raise UsageError(f"{output}: not a file in a folder that exists")
-        if output.is_file():
-            with output.open("rb") as file:
-                start = file.read(len(opening)).lower()
-            if output.resolve() in inputs or not opening.startswith(start):
-                raise UsageError(
-                    f"{output}: this would overwrite a file of another kind, or an input"
-                )
+def _holds_timelines(path: Path) -> bool:
+    """A corpus's folder may hold TextGrids too, but beside `wav.scp` or in folders of its own."""
+    if not path.is_dir():
+        return path.suffix.lower() in SUFFIXES
+    found = any(file.suffix.lower() in SUFFIXES for file in path.iterdir())
+    return found and not (path / "wav.scp").exists()
+
+
+def _write_timelines(runs: dict[str, "TimelineRun"], form: Format) -> None:
+    if form == Format.json:
+        _print_json({name: one.to_json() for name, one in runs.items()})
+    else:
+        from rich.console import Console
+
+        from ulimi.evaluation.text import draw
+
+        Console().print(*(draw(one.grid(name)) for name, one in runs.items()))
+    for note in dict.fromkeys(note for one in runs.values() for note in one.notes):
+        _log.warning("%s", note)
+    _finish(error for one in runs.values() for error in one.errors)
+
+
+def _print_json(documents: dict[str, dict[str, Any]]) -> None:
+    first, *others = documents.values()
+    print(json.dumps(first | {"systems": documents} if others else first))
+
+
+def _finish(errors: Iterable[str]) -> None:
+    distinct = dict.fromkeys(errors)
+    for error in distinct:
+        _log.error("Error: %s", error)
+    raise typer.Exit(1 if distinct else 0)
 
 
 def _read_scores(key: Path, path: Path, languages: str | None, only: str | None) -> "Run":
@@ -125,13 +185,11 @@ def _write(
         for name, found in runs.items()
         for note in found.notes
     ]
-    errors = list(dict.fromkeys(error for found in runs.values() for error in found.errors))
     if form == Format.json:
         documents = {name: summarise(trials, by).to_json() for name, trials in systems.items()}
         for name, document in documents.items():
             document["notes"] = runs[name].notes + document["notes"]
-        first, *others = documents.values()
-        print(json.dumps(first | {"systems": documents} if others else first))
+        _print_json(documents)
         for note in notes:
             _log.warning("%s", note)
     else:
@@ -146,6 +204,4 @@ def _write(
         write_report(report, systems, by, notes)
     if export:
         write_scores(export, next(iter(systems.values())))
-    for error in errors:
-        _log.error("Error: %s", error)
-    raise typer.Exit(1 if errors else 0)
+    _finish(error for found in runs.values() for error in found.errors)

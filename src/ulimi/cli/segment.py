@@ -64,8 +64,7 @@ def segment(
     """Show which language is spoken when."""
     inputs = batches.begin(paths, listing, scheduler)
 
-    from ulimi.batch import Batch
-    from ulimi.parallel import count_cores
+    from ulimi.timeline.segmenter import batch
 
     form, chosen = batches.format_of(form, out, Format.text), options.channel_of(channel)
     _check_outputs(inputs, chosen == "each", None if into else form, plot)
@@ -76,11 +75,10 @@ def segment(
         languages, options.priors_of(prior or [])
     )
     task = _Task(identifier, longest_pause, cut and cut.absolute(), plot and plot.absolute())
-    frontends, cores = identifier.model.frontends, count_cores(jobs)
     batches.run(
         identifier,
         inputs,
-        Batch(task, _failure, frontends, cores, device, chosen, timeout),
+        batch(identifier, task, chosen, timeout),
         _layout(form, bool(out), into),
         stage="Segmenting",
         track=track,
@@ -115,10 +113,6 @@ class _Task:
 
                 write_plot(self.plot, timeline, audio)
             return timeline
-
-
-def _failure(excerpt: "Excerpt", error: str) -> Timeline:
-    return Timeline(excerpt.name, 0.0, error=error)
 
 
 def _check_outputs(

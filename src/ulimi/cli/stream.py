@@ -62,7 +62,7 @@ def stream(
     layout = None
     if raw or rate or channels:
         usual = 8000 if raw in (Encoding.mulaw, Encoding.alaw) else 16_000
-        layout = Raw(raw or Encoding.s16le, rate or usual, channels or 1)
+        layout = Raw((raw or Encoding.s16le).value, rate or usual, channels or 1)
     identifier = ulimi.load(model, device=device).choosing(
         languages, options.priors_of(prior or [])
     )

@@ -15,6 +15,7 @@ from ulimi.evaluation.summary import Summary, summarise
 from ulimi.evaluation.trials import Trials
 
 _TITLE = "Language identification report"
+OPENING = '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><!-- Ulimi report -->'
 _MATRIX_PIXELS = 1120
 _SMALLEST_CELL_WITH_COUNT = 16
 
@@ -26,7 +27,7 @@ def write_report(
     summaries = {name: summarise(trials, by) for name, trials in systems.items()}
     style = files("ulimi.evaluation").joinpath("report.css").read_text(encoding="utf-8")
     page = [
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+        OPENING,
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{_TITLE}</title><style>{style}</style></head><body><h1>{_TITLE}</h1>",
         *(f'<p class="note">{escape(note)}</p>' for note in (*notes, *system_notes(summaries))),

@@ -21,13 +21,13 @@ def render(
     parts: list[RenderableType] = []
     for name, summary in summaries.items():
         suffix = f": {name}" if len(systems) > 1 else ""
-        parts += [_draw(grid, suffix) for grid in reversed(details(summary))]
-    parts += map(_draw, overview(systems, summaries))
+        parts += [draw(grid, suffix) for grid in reversed(details(summary))]
+    parts += map(draw, overview(systems, summaries))
     parts += [_plain(note, "yellow") for note in (*notes, *system_notes(summaries))]
     return Group(*parts)
 
 
-def _draw(grid: Grid, suffix: str = "") -> RenderableType:
+def draw(grid: Grid, suffix: str = "") -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(grid.header):
         on_left = grid.ragged or index < grid.labels

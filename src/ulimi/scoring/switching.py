@@ -86,7 +86,7 @@ def find_languages(chain: Chain, log_prior: Floats) -> tuple[list[int], Floats]:
     """
     likelihoods, hazards = chain.likelihoods(), chain.hazards
     chosen = [int((np.log(likelihoods).sum(axis=0) + log_prior).argmax())]
-    weights = np.ones(1)
+    weights: Floats = np.ones(1)
     while others := [column for column in range(len(log_prior)) if column not in chosen]:
         sets = np.array([[*chosen, column] for column in others] * 2)
         share = np.repeat([_RARE, 1 / sets.shape[1]], len(others))[:, None]

@@ -13,9 +13,9 @@ from ulimi.units import SAMPLE_RATE, Floats, Seconds
 
 # The first decision.
 _EARLIEST: Seconds = 1.2
-_LATEST: Seconds = 8.0
 _RETRY: Seconds = 0.25
-_SURE = 0.95
+# The probability that is asked for falls as the wait grows.
+_WAITS, _SURE = (2.0, 7.9, 8.0), (0.95, 0.5, 0.0)
 
 # Switches.
 _WINDOW: Seconds = 3.1
@@ -70,7 +70,7 @@ class Follower:
         if self._current is None:
             # Each try hears it all again, so tries grow rarer.
             due = self._held >= _EARLIEST and self._unscored >= max(_RETRY, self._held / 6)
-            return self._decide(now, self._held >= _LATEST) if due else []
+            return self._decide(now, False) if due else []
         while self._held > _WINDOW:
             self._speech.popleft()
         return self._watch(now) if self._unscored >= _STRIDE else []
@@ -102,7 +102,7 @@ class Follower:
     def _decide(self, now: Seconds, must: bool) -> list[Event]:
         chances = np.exp(log_softmax(self._score() + self._log_prior))
         best = int(chances.argmax())
-        if chances[best] < _SURE and not must:
+        if chances[best] < np.interp(self._held, _WAITS, _SURE) and not must:
             return []
         start = self._speech[0][0]
         self._speech.clear()

@@ -68,7 +68,7 @@ def one_sound(block: Floats) -> Floats:
     if not np.isfinite(block).all():
         raise AudioError("its samples are not all finite numbers")
     if block.shape[1] < FRAME:
-        return block[0]
+        return np.zeros(0, np.float32)
     sounds = list(distinct_sounds(block))
     if len(sounds) == 1:
         return sounds[0]

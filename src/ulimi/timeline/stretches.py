@@ -8,6 +8,9 @@ from typing import Any
 LONGEST_PAUSE = 2.5
 """Seconds. A longer pause lies between stretches, and a shorter one is part of them."""
 
+SUFFIXES = (".rttm", ".textgrid")
+"""The files that timelines are read from."""
+
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 """Okabe and Ito's, which stay distinct with colour blindness."""
 
