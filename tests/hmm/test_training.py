@@ -18,6 +18,7 @@ from ulimi.hmm.fitting import Example, fit_recognizer
 from ulimi.hmm.gaussians import FLOOR, Mixtures
 from ulimi.hmm.graph import transcript_graph
 from ulimi.hmm.ngram import train_ngram
+from ulimi.hmm.recognizer import Recognizer
 from ulimi.hmm.settings import Settings
 from ulimi.hmm.shards import Item, Spool
 from ulimi.hmm.sources import Sources
@@ -212,6 +213,15 @@ def test_more_speech_gives_a_larger_model(examples):
     little, much = (fit(part, aside=0).hmms.mixtures for part in (examples[::10], examples))
     assert len(much.weights) > 1.5 * len(little.weights)
     assert np.diff(much.first).max() <= 8
+
+
+@pytest.mark.parametrize("name", ["mixtures.first", "tying.forks", "tying.roots", "stays"])
+def test_arrays_that_do_not_fit_together_are_refused(examples, name):
+    arrays = fit(examples[::10], gaussians=1, aside=0).to_arrays()
+    Recognizer.from_arrays(arrays)
+    damaged = np.full((1, 4), -1) if name == "tying.forks" else arrays[name] + 1
+    with pytest.raises(ValueError, match="do not fit together"):
+        Recognizer.from_arrays(arrays | {name: damaged})
 
 
 def test_text_that_cannot_be_spelt_is_reported(tmp_path, caplog):

@@ -54,7 +54,28 @@ class Hmms:
             part: kind(*(arrays[f"{part}.{name}"] for name in names))
             for part, (kind, names) in _PARTS.items()
         }
-        return cls(**parts, stays=arrays["stays"])
+        hmms = cls(**parts, stays=arrays["stays"])
+        if not hmms._is_sound():
+            raise ValueError("its HMMs do not fit together")
+        return hmms
+
+    def _is_sound(self) -> bool:
+        """The compiled loops trust their indices, and a model may come from anywhere."""
+        mixtures, tying, shape = self.mixtures, self.tying, self.mixtures.means.shape
+        links = tying.forks[:, 2:]
+        return bool(
+            shape
+            == mixtures.variances.shape
+            == (mixtures.first[-1], self.projection.matrix.shape[1])
+            and mixtures.weights.shape == shape[:1]
+            and mixtures.first[0] == 0 < np.diff(mixtures.first).min()
+            and len(tying) == len(mixtures) == len(self.stays)
+            and np.isfinite(mixtures.packed.terms).all()
+            and 0 < self.stays.min() <= self.stays.max() < 1
+            and -len(links) <= min(tying.roots.min(), links.min(initial=0))
+            # A fork leads only to later ones, so every walk down a tree ends.
+            and ((links >= 0) | (~links > np.arange(len(links))[:, None])).all()
+        )
 
 
 _PARTS = {

@@ -7,7 +7,7 @@ import numpy as np
 from ulimi.hmm.decoding import Decoder, Vocabulary, Weights
 from ulimi.hmm.model import Hmms
 from ulimi.hmm.ngram import NgramModel
-from ulimi.hmm.units import Inventory
+from ulimi.hmm.units import SHARED, Inventory
 from ulimi.lattice.tokens import pack_words, unpack_words
 from ulimi.units import Arrays
 
@@ -63,4 +63,9 @@ class Recognizer:
             vocabularies.append(Vocabulary(ngrams, lexicon))
         inventory = Inventory(unpack_words(arrays["symbols"]), tuple(arrays["owners"].tolist()))
         weights = Weights(*arrays["weights"].tolist())
-        return cls(languages, inventory, Hmms.from_arrays(arrays), tuple(vocabularies), weights)
+        recognizer = cls(
+            languages, inventory, Hmms.from_arrays(arrays), tuple(vocabularies), weights
+        )
+        if set(inventory.languages) != {SHARED, *range(len(languages))}:
+            raise ValueError("its units and languages do not agree")
+        return recognizer

@@ -1,0 +1,119 @@
+"""Phone error rate and speed beside Kaldi on `accented`, in one run.
+
+    python benchmarks/hmm_kaldi.py SPEECH [--jobs N]
+
+Both start from the same WAV files, lexicon and phone bigram, and Kaldi is asked for as many states
+and Gaussians as Ulimi chose. Ulimi's times are of whole processes with an empty cache. Kaldi's
+weights are the best on the test set, as its scoring script reports them; Ulimi tunes its own on
+training speakers.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from hmm_kaldi_peer import Kaldi
+from safetensors.numpy import load_file, save_file
+from tasks import table
+
+from ulimi.audio.decode import open_audio
+from ulimi.frontends.frames import Cepstra
+from ulimi.frontends.gather import gather
+from ulimi.hmm.accuracy import error_rate
+from ulimi.hmm.recognizer import Recognizer
+from ulimi.hmm.units import read_lexicon, units_of
+from ulimi.parallel import count_cores, ordered_map
+from ulimi.systems.hmm import HmmSystem
+
+
+def as_wav(speech, split, folder):
+    rows = table(speech, f"accented/{split}")
+    return [replace(u, path=folder / f"{u.path.stem}.wav") for u in rows]
+
+
+def train(speech, folder, jobs):
+    options = {"features": "mfcc", "order": "2", "lexicon": str(speech / "accented/lexicon.txt")}
+    system = HmmSystem.configure(options).with_jobs(jobs)
+    heard = gather(as_wav(speech, "train", folder), system.frontends, jobs=jobs)
+    fitted = system.fit([clip for one in heard for clip in one.clips])
+    save_file(fitted.recognizer.to_arrays(), folder / "model")
+
+
+def decode(speech, folder, jobs):
+    decoder = Recognizer.from_arrays(load_file(folder / "model")).decoder
+
+    def phones(heard):
+        found = (decoder.decode(clip.evidence[Cepstra()]["frames"]) for clip in heard.clips)
+        return [token.text for one in found if one for token in one.spoken]
+
+    heard = list(gather(as_wav(speech, "dev", folder), [Cepstra()], whole=False, jobs=jobs))
+    print(json.dumps(list(ordered_map(phones, heard, jobs))))
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def compare(speech, folder, jobs):
+    from scipy.io import wavfile
+    from speed import timed
+
+    lexicon = read_lexicon(speech / "accented/lexicon.txt")
+    for u in table(speech, "accented/train") + table(speech, "accented/dev"):
+        with open_audio(u.excerpt) as audio:
+            samples = 32767 * audio.read(0, audio.duration)[0].clip(-1, 1)
+        wavfile.write(folder / f"{u.path.stem}.wav", 16000, samples.astype("int16"))
+    training, test = (as_wav(speech, split, folder) for split in ("train", "dev"))
+    words = {u: [word.units for word in units_of(u.text, lexicon)] for u in training + test}
+    references = [sum(words[u], ()) for u in test]
+
+    os.environ["ULIMI_CACHE"] = str(folder / "cache")
+    ours = [sys.executable, __file__, speech, f"--jobs={jobs}", f"--folder={folder}", "--step"]
+    trained, (decoded, _, output) = timed([*ours, "train"])[0], timed([*ours, "decode"])
+    recognizer = Recognizer.from_arrays(load_file(folder / "model"))
+    size = len(recognizer.hmms.mixtures), len(recognizer.hmms.mixtures.weights)
+    errors = error_rate(zip(references, json.loads(output), strict=True))
+    print(f"Ulimi: {errors:.1%} errors, {size} states and Gaussians")
+    print(f"  training {trained:.1f} s, decoding {decoded:.1f} s", flush=True)
+
+    ngrams = recognizer.vocabularies[0].ngrams
+    kaldi = Kaldi(folder, ngrams.words, jobs)
+    their_training = seconds(kaldi.train, {u: words[u] for u in training}, *size)
+    graph = seconds(kaldi.make_graph, ngrams)
+    lattices = graph + seconds(kaldi.decode, test)
+    best_only = graph + seconds(kaldi.decode_without_lattices, test)
+    scored = {}
+    for weights in product(range(7, 18), (0.0, 0.5, 1.0)):
+        found = kaldi.best_paths(*weights)
+        scored[weights] = error_rate(zip(references, (found[u] for u in test), strict=True))
+    best = min(scored, key=scored.get)
+    print(f"Kaldi: {scored[best]:.1%} errors at {best}, {kaldi.size()} states and Gaussians")
+    print(f"  training {their_training:.1f} s ({their_training / trained:.1f} × Ulimi's)")
+    print(f"  decoding {lattices:.1f} s ({lattices / decoded:.1f} ×)")
+    print(f"  decoding without lattices {best_only:.1f} s ({best_only / decoded:.1f} ×)")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--jobs", type=int, default=count_cores())
+    parser.add_argument("--step", choices=["train", "decode"], help=argparse.SUPPRESS)
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.step:
+        {"train": train, "decode": decode}[given.step](given.speech, given.folder, given.jobs)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(given.speech, Path(folder), given.jobs)
+
+
+if __name__ == "__main__":
+    main()
