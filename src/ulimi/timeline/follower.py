@@ -23,8 +23,9 @@ _STRIDE: Seconds = 1.5
 _SHORTEST: Seconds = 0.7
 _TRUSTED: Seconds = 2.5
 _FLOOR = 1e-4
-_LEAD = 1.5
+_LEAD = 1.0
 _THRESHOLD = 3.0
+_AGAIN = np.log(0.3)  # the least prior of a language that has been spoken before
 _SUREST = 0.999
 
 
@@ -52,7 +53,7 @@ class Follower:
 
         S ← max(0, S + (new seconds / 2.5) · (ℓ(rival) − ℓ(current) − lead)),
 
-    and the rival takes over when S passes a threshold. The lead keeps a neighbouring language
+    and the rival takes over when S and its log prior pass a threshold. The lead keeps a neighbouring language
     from adding up small gains for ever.
     """
 
@@ -124,5 +125,6 @@ class Follower:
     def _announce(self, index: int, now: Seconds, start: Seconds, chance: float) -> Event:
         first, self._current = self._current is None, index
         self._sums[:] = 0
+        self._log_prior[index] = max(self._log_prior[index], _AGAIN)
         language, chance = self._identifier.languages[index], min(_SUREST, float(chance))
         return Event("decision" if first else "switch", now, float(start), language, chance)

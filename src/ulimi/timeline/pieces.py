@@ -18,7 +18,7 @@ TICK: Seconds = FRAME / SAMPLE_RATE
 # In frames. Longer pieces are named better, and shorter ones straddle fewer switches.
 _LONGEST, _SHORTEST = 125, 25
 _BLOCK = 625
-_CLEAR = 1.8  # a break that is cut wherever it is found
+_CLEAR = 1.5  # a break that is cut wherever it is found
 _AFTER_SILENCE = 2.2
 
 

@@ -15,8 +15,8 @@ CONTEXT = 48
 
 _DEPTH = 30.0  # decibels below the speech on both sides that count as silence
 _PAUSE = np.hanning(13)[1:-1] / np.hanning(13).sum()
-_SHARPNESS = 8  # a stop consonant fills part of that window with silence, and a pause all of it
-_VOICE = 10.0  # a new voice then scores about as a pause does
+_SHARPNESS = 4  # a stop consonant fills part of that window with silence, and a pause all of it
+_PAUSE_WEIGHT, _VOICE_WEIGHT = 0.6, 10.0  # a pause then adds about as much as a new voice does
 _BANDS = 40
 _TAPER = np.hanning(400)
 
@@ -48,13 +48,14 @@ def speech_in(samples: Floats) -> Bools:
 
 
 def breaks(samples: Floats, speech: Bools) -> Floats:
-    """How much each frame sounds like the end of a turn: about 0.6 within one, 1.5 between two."""
+    """How much each frame sounds like the end of a turn: about 0.7 within one, 1.4 between two."""
     frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
     bands = np.abs(np.fft.rfft(frames[:, : len(_TAPER)] * _TAPER)) ** 2 @ mel_filters(_BANDS)
     bands += 1e-9 * bands.max() + 1e-30
     silence = np.maximum(_quiet(10 * np.log10(bands[:, 1:].sum(axis=1))), ~speech) ** 2
     pause = np.convolve(np.pad(silence, len(_PAUSE) // 2, "edge"), _PAUSE, "valid")
-    return np.asarray(pause**_SHARPNESS + _VOICE * _change(np.log(bands), 1 - silence))
+    change = _change(np.log(bands), 1 - silence)
+    return np.asarray(_PAUSE_WEIGHT * pause**_SHARPNESS + _VOICE_WEIGHT * change)
 
 
 def _quiet(level: Floats) -> Floats:
