@@ -52,6 +52,11 @@ def test_an_mlf_gives_words_phones_and_noise(tmp_path, encoding):
     assert said(mlf, "audio/zu/a.wav") == [("", "!"), ("", "9 e")]
 
 
+def test_no_phone_or_word_holds_a_space(tmp_path):
+    (tmp_path / "a.lab").write_text('0 5 "t\\012s" "New York"\n5 9 " "\n')
+    assert said(tmp_path, "a.wav") == [("new_york", "t_s")]
+
+
 def test_a_span_or_an_id_picks_part_of_a_recording(tmp_path):
     mlf = written(tmp_path, MLF)
     assert said(mlf, "en/a.wav", start=0.4) == [("a", "ə")]

@@ -60,6 +60,11 @@ def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def _unspaced(label: str) -> str:
+    """Spaces part the tokens of a transcription, so no token may hold one."""
+    return "_".join(_fold(label).split())
+
+
 def _parts(name: str) -> tuple[str, ...]:
     """A file's stem, and then its folders from the innermost."""
     path = PurePosixPath(_fold(name))
@@ -112,15 +117,16 @@ def _words(labels: Iterable[Label]) -> Transcript:
     words: list[tuple[str, list[str]]] = []
     going = False
     for label in labels:
-        if _SILENCE.fullmatch(label.phone):
+        phone = _unspaced(label.phone)
+        if not phone or _SILENCE.fullmatch(phone):
             going = False
-        elif _NOISE.fullmatch(label.phone):
+        elif _NOISE.fullmatch(phone):
             words.append((NOISE, [NOISE]))
             going = False
         else:
             if label.word or not going:
-                words.append(("_".join(_fold(label.word or "").lower().split()), []))
-            words[-1][1].append(plain_phone(_fold(label.phone)))
+                words.append((_unspaced(label.word or "").lower(), []))
+            words[-1][1].append(plain_phone(phone))
             going = True
     if all(text == NOISE for text, _ in words):
         raise ValueError("its transcript has no phones")
