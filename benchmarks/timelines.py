@@ -200,7 +200,7 @@ def speed(args, _):
 
 def peer(args, identifier):
     """The peer names each second by the window around it, so it never misses speech."""
-    dev = list(islice(pairs(known36(args.speech), "pause"), 6))
+    dev = list(islice(pairs(known36(args.speech), "pause"), 4))
     for name, recordings in (("Common Voice", dev), ("one voice", one_voice("pause", 2))):
         with tempfile.TemporaryDirectory() as folder:
             paths = [f"{folder}/{index}.npy" for index in range(len(recordings))]

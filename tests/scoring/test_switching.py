@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ulimi.scoring.fusion import log_softmax
 from ulimi.scoring.switching import Chain, find_languages, label, log_evidence, posteriors
+from ulimi.timeline.hearing import handicap
 
 
 @given(st.integers(0, 10_000), st.integers(1, 5), st.integers(1, 3))
@@ -33,7 +34,7 @@ def chain_of(truth, lead, bias=0.0):
 
 
 def decode(chain):
-    chosen, weights = find_languages(chain, np.full(40, -np.log(40)))
+    chosen, weights = find_languages(chain, np.full(40, -np.log(40)), 2.0)
     return np.array(chosen)[label(chain, chosen, weights).argmax(axis=1)].tolist()
 
 
@@ -45,6 +46,14 @@ def test_it_finds_just_the_languages_that_are_there(truth):
 def test_a_short_clear_passage_is_found_in_a_long_recording():
     truth = [0] * 300 + [5] * 8 + [0] * 300
     assert decode(chain_of(truth, 9)) == truth
+
+
+def test_a_weak_model_still_finds_long_turns():
+    truth = np.repeat([0, 1] * 5, 12)
+    ratios = np.random.default_rng(0).normal(2 * truth - 1, np.sqrt(2))  # calibrated, 76 % right
+    chain = Chain(log_softmax(np.outer(ratios, [0, 1])), np.ones(120), np.full(120, 0.3))
+    chosen, weights = find_languages(chain, np.log([0.5, 0.5]), handicap(np.abs(ratios).mean()))
+    assert (np.array(chosen)[label(chain, chosen, weights).argmax(axis=1)] == truth).mean() > 0.8
 
 
 def test_a_voice_that_leans_a_little_to_a_neighbour_is_no_switch():

@@ -91,6 +91,17 @@ def test_a_pipe_is_decoded_as_it_fills(container, codec, rate, raw, mixed_sample
     assert samples.std() == pytest.approx(mixed_samples.std(), rel=0.1)
 
 
+def test_ctrl_c_is_not_lost_inside_the_decoder():
+    class Interrupted(Trickle):
+        def read1(self, size):
+            if self.tell() > 50_000:
+                raise KeyboardInterrupt
+            return super().read1(size)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(read_live(Interrupted(bytes(99_000))))
+
+
 def test_the_command_reads_standard_input(command, monkeypatch, mixed_samples):
     def run(data, *arguments):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))

@@ -48,10 +48,15 @@ class _Pipe:
 
     def __init__(self, file: Any) -> None:
         self._file, self.head = file, file.read(12)
+        self.interrupted = False
 
     def read(self, size: int) -> bytes:
         data, self.head = self.head[:size], self.head[size:]
-        return bytes(data or self._file.read1(size))
+        try:
+            return bytes(data or (b"" if self.interrupted else self._file.read1(size)))
+        except KeyboardInterrupt:
+            self.interrupted = True  # PyAV would swallow it, and go on reading
+            return b""
 
     def skip_wav_header(self) -> Raw | None:
         """The layout of a 16-bit WAV stream. FFmpeg would first search 4 s of it for S/PDIF."""
@@ -102,6 +107,9 @@ def read_live(file: Any, raw: Raw | None = None, channel: int | None = None) -> 
                 raise AudioError(f"the stream holds no audio samples{hint}")
     except av.FFmpegError as error:
         raise AudioError(f"the stream is not audio, or damaged ({error.strerror}){hint}") from error
+    finally:
+        if pipe.interrupted:
+            raise KeyboardInterrupt
 
 
 def _frames(container: Any) -> Iterator[av.AudioFrame]:

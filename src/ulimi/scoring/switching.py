@@ -17,8 +17,7 @@ from ulimi.units import Floats, Ints
 _FLOOR = 1e-4  # no single piece can rule a language out
 _RARE = 0.02  # the weight of a language that is spoken only once or twice
 _SHORTLIST = 2.0  # the log likelihood that a language must add to be considered at all
-_LEAD = 2.0  # the handicap on each piece, as a log likelihood
-_COST = 1.5
+_COST = 1.5  # what a language must add, for each factor of e in the length of a recording
 _USUAL = 25  # pieces in a minute
 _COMMON = 0.25  # a language with less weight than this says too little about the bias
 _ROUNDS = 3
@@ -77,12 +76,12 @@ def log_evidence(
     return total
 
 
-def find_languages(chain: Chain, log_prior: Floats) -> tuple[list[int], Floats]:
+def find_languages(chain: Chain, log_prior: Floats, handicap: float) -> tuple[list[int], Floats]:
     """The few languages that a recording holds, and their weights.
 
     Languages are added while that makes the recording likelier. But a voice can sound a little
     more like a neighbouring language all through a recording, and that adds up. So each must
-    then keep its place with a handicap on every piece, which only a clear lead overcomes.
+    then keep its place with a `handicap` on every piece, which only a clear lead overcomes.
     """
     likelihoods, hazards = chain.likelihoods(), chain.hazards
     chosen = [int((np.log(likelihoods).sum(axis=0) + log_prior).argmax())]
@@ -99,7 +98,7 @@ def find_languages(chain: Chain, log_prior: Floats) -> tuple[list[int], Floats]:
         chosen = sets[best].tolist()
         weights = _reweigh(likelihoods[:, chosen], hazards, tried[best])
 
-    doubt = np.exp(-_LEAD * chain.trust)
+    doubt = np.exp(-handicap * chain.trust)
     # The longer a recording, the likelier that some part of it is misheard.
     cost = max(-1.0, _COST * np.log(len(hazards) / _USUAL))
     while len(chosen) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ulimi.identifier import Identifier
 from ulimi.scoring.fusion import log_softmax
-from ulimi.timeline.hearing import score
+from ulimi.timeline.hearing import handicap, score
 from ulimi.units import SAMPLE_RATE, Floats, Seconds
 
 # The first decision.
@@ -23,7 +23,7 @@ _STRIDE: Seconds = 1.5
 _SHORTEST: Seconds = 0.7
 _TRUSTED: Seconds = 2.5
 _FLOOR = 1e-4
-_LEAD = 1.0
+_MEMORY = 0.9  # of the running mean of leads
 _THRESHOLD = 3.0
 _AGAIN = np.log(0.3)  # the least prior of a language that has been spoken before
 _SUREST = 0.999
@@ -51,10 +51,10 @@ class Follower:
 
     A switch is found by Page's cumulative sum. For each rival of the current language,
 
-        S ← max(0, S + (new seconds / 2.5) · (ℓ(rival) − ℓ(current) − lead)),
+        S ← max(0, S + (new seconds / 2.5) · (ℓ(rival) − ℓ(current) − handicap)),
 
-    and the rival takes over when S and its log prior pass a threshold. The lead keeps a neighbouring language
-    from adding up small gains for ever.
+    and the rival takes over when S and its log prior pass a threshold. The handicap keeps a
+    neighbouring language from adding up small gains for ever.
     """
 
     def __init__(self, identifier: Identifier) -> None:
@@ -63,6 +63,7 @@ class Follower:
         self._speech: deque[tuple[Seconds, Floats]] = deque()
         self._unscored: Seconds = 0.0
         self._current: int | None = None
+        self._lead: float | None = None
         self._sums, self._starts = np.zeros((2, len(self._log_prior)))
 
     def hear(self, start: Seconds, samples: Floats, now: Seconds) -> list[Event]:
@@ -98,7 +99,10 @@ class Follower:
 
     def _score(self) -> Floats:
         self._unscored = 0.0
-        return score(self._identifier, np.concatenate([samples for _, samples in self._speech]))
+        window = np.concatenate([samples for _, samples in self._speech])
+        scores, lead = score(self._identifier, window)
+        self._lead = lead if self._lead is None else lead + _MEMORY * (self._lead - lead)
+        return scores
 
     def _decide(self, now: Seconds, must: bool) -> list[Event]:
         chances = np.exp(log_softmax(self._score() + self._log_prior))
@@ -114,7 +118,8 @@ class Follower:
         weight = self._unscored / _TRUSTED
         scores = np.log(np.exp(self._score()) + _FLOOR)
         self._starts[self._sums == 0] = self._speech[0][0]
-        self._sums = np.maximum(0, self._sums + weight * (scores - scores[self._current] - _LEAD))
+        gains = scores - scores[self._current] - handicap(self._lead or 0.0) / 2
+        self._sums = np.maximum(0, self._sums + weight * gains)
         odds = self._sums + self._log_prior
         odds[self._current] = 0
         best = int(odds.argmax())

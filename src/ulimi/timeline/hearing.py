@@ -1,5 +1,7 @@
 """Scoring a window of speech that was cut elsewhere, with any model."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ulimi.audio.activity import normalise
@@ -11,6 +13,17 @@ from ulimi.scoring.fusion import log_softmax
 from ulimi.units import SAMPLE_RATE, Floats
 
 _SHORTEST = SAMPLE_RATE * 2 // 5  # no front end meets less than this when it identifies
+_HANDICAP = 2.0
+
+
+class Scores(NamedTuple):
+    """The candidates' log likelihoods, whose exponentials sum to 1.
+
+    `lead` is how far the best of all the model's languages is ahead of the others' mean.
+    """
+
+    candidates: Floats
+    lead: float
 
 
 class _Window(Recording):
@@ -24,8 +37,17 @@ class _Window(Recording):
         return Speech([self._samples], len(self._samples) / SAMPLE_RATE)
 
 
-def score(identifier: Identifier, samples: Floats) -> Floats:
-    """The candidates' log likelihoods, whose exponentials sum to 1."""
+def score(identifier: Identifier, samples: Floats) -> Scores:
     model = identifier.model
     clips = _Window(samples, Listening(device=identifier.device)).clips(model.frontends)
-    return log_softmax(model.log_likelihoods(clips)[0, identifier.choice.columns])
+    (scores,) = model.log_likelihoods(clips)
+    lead = float((scores.max() - scores).sum()) / (len(scores) - 1)
+    return Scores(log_softmax(scores[identifier.choice.columns]).astype(np.float32), lead)
+
+
+def handicap(lead: float) -> float:
+    """The log likelihood that a new language gives up on each window, to show a clear lead.
+
+    A weak model's leads are never large, so it is asked for less.
+    """
+    return min(_HANDICAP, lead / 4)

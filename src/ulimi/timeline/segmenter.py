@@ -17,7 +17,7 @@ from ulimi.parallel import count_cores, in_threads
 from ulimi.scoring.fusion import log_softmax
 from ulimi.scoring.pooling import pool
 from ulimi.scoring.switching import Chain, find_languages, label
-from ulimi.timeline.hearing import score
+from ulimi.timeline.hearing import Scores, handicap, score
 from ulimi.timeline.pieces import Piece, find_pieces
 from ulimi.timeline.stretches import LONGEST_PAUSE, Stretch, Timeline
 from ulimi.units import Floats, Seconds
@@ -56,8 +56,8 @@ def segmented(
     if any(frontend.holds_gil for frontend in identifier.model.frontends):
         threads = 1
 
-    def hear(found: tuple[Piece, Floats]) -> tuple[Piece, Floats]:
-        return found[0], score(identifier, found[1]).astype(np.float32)
+    def hear(found: tuple[Piece, Floats]) -> tuple[Piece, Scores]:
+        return found[0], score(identifier, found[1])
 
     with open_audio(excerpt) as audio:
         cores = count_cores(threads or identifier.jobs)
@@ -82,14 +82,15 @@ def _failure(excerpt: Excerpt, error: str) -> Timeline:
     return Timeline(excerpt.name, 0.0, error=error)
 
 
-def _name(identifier: Identifier, heard: Sequence[tuple[Piece, Floats]]) -> list[Stretch]:
+def _name(identifier: Identifier, heard: Sequence[tuple[Piece, Scores]]) -> list[Stretch]:
     """A stretch for each piece."""
-    pieces, scores = [piece for piece, _ in heard], np.array([row for _, row in heard])
+    pieces, scores = [piece for piece, _ in heard], np.array([one.candidates for _, one in heard])
     seconds = np.array([piece.end - piece.start for piece in pieces])
     log_odds = np.interp([piece.opening for piece in pieces], _STRENGTHS, _LOG_ODDS)
     chain = Chain(scores, np.minimum(1, seconds / _TRUSTED), 1 / (1 + np.exp(-log_odds)))
     log_prior = log_softmax(identifier.choice.log_prior)
-    chosen, weights = find_languages(chain, log_prior)
+    lead = float(np.average([one.lead for _, one in heard], weights=seconds))
+    chosen, weights = find_languages(chain, log_prior, handicap(lead))
     chances = label(chain, chosen, weights)
     best = chances.argmax(axis=1)
     for index in np.unique(best):

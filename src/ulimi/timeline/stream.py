@@ -22,7 +22,7 @@ _RECENT = 12 * _HOP  # what speech activity is judged on
 
 
 class Stream:
-    """Follows the language of one channel. However long it runs, it holds at most 12 s of audio.
+    """Follows the language of one channel. However long it runs, it holds at most 13 s of audio.
 
     The events depend on the audio alone, and not on how it was cut into chunks. Use a stream
     from one thread at a time; several streams may share an Identifier.
