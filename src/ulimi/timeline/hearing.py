@@ -50,4 +50,4 @@ def handicap(lead: float) -> float:
 
     A weak model's leads are never large, so it is asked for less.
     """
-    return min(_HANDICAP, lead / 4)
+    return min(_HANDICAP, lead / 3)
