@@ -11,13 +11,14 @@ training speakers.
 import argparse
 import json
 import os
+import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 from hmm_kaldi_peer import Kaldi
 from safetensors.numpy import load_file, save_file
 from tasks import table
@@ -53,18 +54,28 @@ def decode(speech, folder, jobs):
         return [token.text for one in found if one for token in one.spoken]
 
     heard = list(gather(as_wav(speech, "dev", folder), [Cepstra()], whole=False, jobs=jobs))
-    print(json.dumps(list(ordered_map(phones, heard, jobs))))
+    (folder / "found").write_text(json.dumps(list(ordered_map(phones, heard, jobs))))
 
 
 def seconds(work, *arguments):
-    start = time.perf_counter()
+    """On the clock, and of processor time in the programs that it runs."""
+
+    def now():
+        times = os.times()
+        return np.array([times.elapsed, times.children_user + times.children_system])
+
+    start = now()
     work(*arguments)
-    return time.perf_counter() - start
+    return now() - start
+
+
+def report(what, taken, ours=None):
+    ratios = "" if ours is None else " ({:.1f} × and {:.1f} × Ulimi's)".format(*taken / ours)
+    print(f"  {what}: {taken[0]:.1f} s, {taken[1]:.1f} s of processor time{ratios}", flush=True)
 
 
 def compare(speech, folder, jobs):
     from scipy.io import wavfile
-    from speed import timed
 
     lexicon = read_lexicon(speech / "accented/lexicon.txt")
     for u in table(speech, "accented/train") + table(speech, "accented/dev"):
@@ -77,12 +88,13 @@ def compare(speech, folder, jobs):
 
     os.environ["ULIMI_CACHE"] = str(folder / "cache")
     ours = [sys.executable, __file__, speech, f"--jobs={jobs}", f"--folder={folder}", "--step"]
-    trained, (decoded, _, output) = timed([*ours, "train"])[0], timed([*ours, "decode"])
+    trained, decoded = (seconds(subprocess.check_call, [*ours, s]) for s in ("train", "decode"))
     recognizer = Recognizer.from_arrays(load_file(folder / "model"))
     size = len(recognizer.hmms.mixtures), len(recognizer.hmms.mixtures.weights)
-    errors = error_rate(zip(references, json.loads(output), strict=True))
+    errors = error_rate(zip(references, json.loads((folder / "found").read_text()), strict=True))
     print(f"Ulimi: {errors:.1%} errors, {size} states and Gaussians")
-    print(f"  training {trained:.1f} s, decoding {decoded:.1f} s", flush=True)
+    report("training", trained)
+    report("decoding", decoded)
 
     ngrams = recognizer.vocabularies[0].ngrams
     kaldi = Kaldi(folder, ngrams.words, jobs)
@@ -96,9 +108,9 @@ def compare(speech, folder, jobs):
         scored[weights] = error_rate(zip(references, (found[u] for u in test), strict=True))
     best = min(scored, key=scored.get)
     print(f"Kaldi: {scored[best]:.1%} errors at {best}, {kaldi.size()} states and Gaussians")
-    print(f"  training {their_training:.1f} s ({their_training / trained:.1f} × Ulimi's)")
-    print(f"  decoding {lattices:.1f} s ({lattices / decoded:.1f} ×)")
-    print(f"  decoding without lattices {best_only:.1f} s ({best_only / decoded:.1f} ×)")
+    report("training", their_training, trained)
+    report("decoding", lattices, decoded)
+    report("decoding without lattices", best_only, decoded)
 
 
 def main():

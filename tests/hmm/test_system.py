@@ -107,6 +107,15 @@ def test_a_lexicon_and_an_arpa_model_give_words_that_training_lacks(
     assert set(said) == {"novel"}
 
 
+def test_a_unit_has_three_states_of_mfccs_whichever_preset_was_changed():
+    options = [
+        {"features": "mfcc"},
+        {"preset": "paper"},
+        {"preset": "paper", "features": "whisper"},
+    ]
+    assert [HmmSystem.configure(one).settings.unit_states for one in options] == [3, 3, 2]
+
+
 def test_what_cannot_work_is_refused_before_anything_is_heard(tmp_path, command, examples):
     from ulimi.corpus.utterance import Utterance
 

@@ -109,7 +109,7 @@ class _Fitting:
 
     def _items(self, examples: Iterable[Example]) -> Iterator[Item]:
         for example in examples:
-            language, positions = self.numbers[example.language], self.settings.positions
+            language, positions = self.numbers[example.language], self.settings.unit_states
             words = [
                 [self.inventory.number(language, symbol) for symbol in word.units]
                 for word in example.transcript

@@ -25,10 +25,12 @@ class Acoustics:
     width: int = 40
 
     def __post_init__(self) -> None:
-        if not self.positions:
-            object.__setattr__(self, "positions", 3 if self.features == "mfcc" else 2)
-        self._within(positions=(1, 5), states=(1, 50_000), gaussians=(1, 64))
+        self._within(positions=(0, 5), states=(1, 50_000), gaussians=(1, 64))
         self._within(least_frames=(1, 1e6), width=(2, 128))
+
+    @property
+    def unit_states(self) -> int:
+        return self.positions or (3 if self.features == "mfcc" else 2)
 
     def _within(self, **spans: tuple[float, float]) -> None:
         for name, (least, most) in spans.items():

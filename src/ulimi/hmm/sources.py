@@ -11,7 +11,7 @@ from ulimi.corpus.utterance import Utterance
 from ulimi.errors import CorpusError
 from ulimi.hmm.decoding import Vocabulary
 from ulimi.hmm.espeak import espeak_lexicon
-from ulimi.hmm.ngram import read_arpa, train_ngram
+from ulimi.hmm.ngram import NgramModel, read_arpa, train_ngram
 from ulimi.hmm.settings import Settings
 from ulimi.hmm.transcripts import phone_transcripts
 from ulimi.hmm.units import (
@@ -45,6 +45,7 @@ class Sources:
         self._labels: dict[Path, Callable[[Utterance], Transcript]] = {}
         self._found: dict[Utterance, Transcript | str] = {}
         self._words: dict[Word, Word] = {}
+        self._arpas: dict[object, NgramModel] = {}
 
     def check(self, utterances: Sequence[Utterance]) -> None:
         """Refuse now what would fail after the long work."""
@@ -109,7 +110,8 @@ class Sources:
         if "" in lexicon:
             raise CorpusError(f"tokens=words needs words, and {language!r} has only phones")
         if arpa and not self.settings.transcripts:
-            words = read_arpa(arpa, lambda word: headword(word) or None).words
+            lexicon = {}
+            words = self._word_model(arpa).words
             given = self._lexicon(language, words)
             for word in words:
                 with suppress(ValueError):
@@ -120,9 +122,7 @@ class Sources:
             if 0 < len(own) <= _LONGEST_WORD and all(unit in units for unit in own)
         }
         if arpa:
-            return Vocabulary(
-                read_arpa(arpa, lambda w: w if (w := headword(w)) in known else None), known
-            )
+            return Vocabulary(self._word_model(arpa, frozenset(known)), known)
         if not known:
             raise CorpusError(f"{language!r} has no word of at most {_LONGEST_WORD} units")
         return Vocabulary(
@@ -134,6 +134,17 @@ class Sources:
         if self.settings.tokens == "words":
             return [word.text for word in transcript if word.text != NOISE]
         return [unit for word in transcript for unit in word.units if unit != NOISE]
+
+    def _word_model(self, path: Path, known: frozenset[str] | None = None) -> NgramModel:
+        """An ARPA model of the `known` words, or of all."""
+
+        def rename(word: str) -> str | None:
+            name = headword(word)
+            return name if name and (known is None or name in known) else None
+
+        if (path, known) not in self._arpas:
+            self._arpas[path, known] = read_arpa(path, rename)
+        return self._arpas[path, known]
 
     def _transcriber(
         self, language: str, utterances: Sequence[Utterance]

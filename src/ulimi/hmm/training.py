@@ -26,8 +26,8 @@ PRIOR = 30.0
 _FLAT_ROUNDS = 10
 _ROUNDS = 3
 _FLAT_SHARDS = 6  # a few dozen states need no more, so the flat start takes a sample
-_GAIN = 0.8
-_POOL = 3
+_PROJECTIONS = 3
+_GAIN = 0.8  # of the Bayesian information criterion's price for one more mean and variance
 
 
 class Schedule:
@@ -50,8 +50,8 @@ class Schedule:
         # Minutes of one language are too few to find its units from a flat start, so languages
         # share the states of a symbol until the alignments are good.
         symbols = np.unique(inventory.symbols, return_inverse=True)[1]
-        self.pooled = Tying.monophones(symbols, sizes.positions)
-        self.apart = Tying.monophones(np.arange(len(inventory)), sizes.positions)
+        self.pooled = Tying.monophones(symbols, sizes.unit_states)
+        self.apart = Tying.monophones(np.arange(len(inventory)), sizes.unit_states)
 
     def flat_start(self) -> Hmms:
         spread = self.spread
@@ -62,16 +62,17 @@ class Schedule:
         early = partial(self.reestimate, shards=self.sample)
         steps: list[Step] = [early] * _FLAT_ROUNDS
         if self.wide:
-            steps += [partial(self._project, self.pooled), early] * _POOL
+            steps += [partial(self._project, self.pooled), early] * _PROJECTIONS
             steps += [partial(self._project, self.apart)]
         else:
             for most in (2, 4):
                 steps += [partial(early, most=most), early, early]
+        # The second trees are grown on the alignments of the first.
         steps += [self._tie, self.reestimate, self.reestimate, self._tie]
         for doubling in range((self.sizes.gaussians - 1).bit_length()):
             most = min(2 << doubling, self.sizes.gaussians)
             steps += [partial(self.reestimate, most=most), *[self.reestimate] * _ROUNDS]
-        return steps
+        return steps if self.sizes.gaussians > 1 else [*steps, self.reestimate]
 
     def reestimate(
         self, hmms: Hmms, shards: Sequence[Iterable[Item]] | None = None, most: int = 0
@@ -98,9 +99,8 @@ class Schedule:
             questions = given_questions(self.inventory, self.questions)
         else:
             questions = derive_questions(*seen)
-        # A share of the Bayesian information criterion's price for one more mean and variance.
         gain = _GAIN * hmms.projection.matrix.shape[1] * np.log(self.spread.count)
-        tying = grow(*seen, questions, sizes.positions, sizes.least_frames, gain, sizes.states)
+        tying = grow(*seen, questions, sizes.unit_states, sizes.least_frames, gain, sizes.states)
         return contexts.tied(hmms.projection, tying, PRIOR)
 
 
