@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 import anyio
 import httpx
 import psutil
+import pytest
 
 import ulimi
 from ulimi.server.app import create_app
@@ -82,6 +83,17 @@ def test_a_hang_ends_at_the_time_limit_and_ctrl_c_is_quiet(start_server, german)
         worker.wait(30)
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait() == 0
+
+
+def test_stopping_finishes_what_was_accepted(start_server, german):
+    with start_server() as server, ThreadPoolExecutor() as pool:
+        with hung_worker(server):
+            accepted = pool.submit(server.client.post, "/identify", content=german)
+            server.wait_for("ulimi_jobs", 1)
+            server.process.terminate()
+            with pytest.raises(httpx.TransportError):  # once it has stopped listening
+                server.wait_for("ulimi_jobs", 0)
+        assert accepted.result().json()["language"] == "de"
 
 
 def test_uploads_that_stall_or_together_fill_memory_are_refused():
