@@ -61,9 +61,17 @@ def segmented(
 
     with open_audio(excerpt) as audio:
         cores = count_cores(threads or identifier.jobs)
-        with closing(in_threads(hear, find_pieces(audio, excerpt), cores)) as results:
-            heard = list(results)
-        stretches = join(_name(identifier, heard), longest_pause) if heard else []
+        # One buffer: small arrays that outlived each block would fragment the heap.
+        pieces, scores, leads = [], bytearray(), []
+        with closing(in_threads(hear, find_pieces(audio, excerpt), cores)) as heard:
+            for piece, (candidates, lead) in heard:
+                pieces.append(piece)
+                scores += candidates.tobytes()
+                leads.append(lead)
+        stretches = []
+        if pieces:
+            table = np.frombuffer(scores, np.float32).reshape(len(pieces), -1)
+            stretches = join(_name(identifier, pieces, table, leads), longest_pause)
         yield Timeline(excerpt.name, audio.duration, tuple(stretches), excerpt.channel), audio
 
 
@@ -82,14 +90,15 @@ def _failure(excerpt: Excerpt, error: str) -> Timeline:
     return Timeline(excerpt.name, 0.0, error=error)
 
 
-def _name(identifier: Identifier, heard: Sequence[tuple[Piece, Scores]]) -> list[Stretch]:
+def _name(
+    identifier: Identifier, pieces: list[Piece], scores: Floats, leads: list[float]
+) -> list[Stretch]:
     """A stretch for each piece."""
-    pieces, scores = [piece for piece, _ in heard], np.array([one.candidates for _, one in heard])
     seconds = np.array([piece.end - piece.start for piece in pieces])
     log_odds = np.interp([piece.opening for piece in pieces], _STRENGTHS, _LOG_ODDS)
     chain = Chain(scores, np.minimum(1, seconds / _TRUSTED), 1 / (1 + np.exp(-log_odds)))
     log_prior = log_softmax(identifier.choice.log_prior)
-    lead = float(np.average([one.lead for _, one in heard], weights=seconds))
+    lead = float(np.average(leads, weights=seconds))
     chosen, weights = find_languages(chain, log_prior, handicap(lead))
     chances = label(chain, chosen, weights)
     best = chances.argmax(axis=1)
