@@ -12,7 +12,6 @@ import argparse
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 
@@ -236,7 +235,7 @@ def main() -> None:
         if set(map(voice, rows)) & set(map(voice, train)) and not arguments.same_speakers:
             parser.error(f"{corpora} shares speakers or recordings with TRAIN")
         sets[f"test {number}"] = rows
-        print(f"test {number}: {', '.join(Path(corpus).name for corpus in corpora.split(','))}")
+        print(f"test {number}: {corpora}")
 
     frontends = HmmSystem.configure(options).frontends
     heard = {

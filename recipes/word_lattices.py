@@ -7,7 +7,7 @@ Ulimi's own systems, calibrated and fused as `ulimi train` does it. Each is meas
 with --folds on five folds of speakers over TRAIN and TEST together. EERs are in per cent.
 
 With --recognizer, a model that Ulimi trained is the tokenizer: `passes` is the paper's Table 1
-with its adapted pass, and `hmm` and `hmm-phones` are Ulimi's own systems.
+with its adapted pass, and the `hmm` tables are Ulimi's own systems.
 """
 
 import argparse
@@ -79,18 +79,21 @@ TABLES: dict[str, dict[str, list[str]]] = {
         "UDEC log likelihood": ["stt-likelihood tokenizer=hmm-words:DIR"],
         "ADEC log likelihood": ["stt-likelihood tokenizer=hmm-words:DIR+adapt"],
     },
+    "hmm-phones": {
+        "HMM pprlm": ["pprlm tokenizers=hmm-phones:DIR"],
+        "HMM phone-svm": [HMM_PHONES],
+    },
     "hmm": {
-        "word-svm": ["word-svm"],
+        "phone-svm": ["phone-svm"],
         "HMM word-svm": [HMM_WORDS],
         "HMM phone-svm": [HMM_PHONES],
         "HMM word-svm + HMM phone-svm": [HMM_WORDS, HMM_PHONES],
-        "word-svm + HMM phone-svm": ["word-svm", HMM_PHONES],
+        "HMM word-svm + phone-svm": [HMM_WORDS, "phone-svm"],
     },
-    "hmm-phones": {
-        "word-svm": ["word-svm"],
-        "HMM pprlm": ["pprlm tokenizers=hmm-phones:DIR"],
-        "HMM phone-svm": [HMM_PHONES],
-        "word-svm + HMM phone-svm": ["word-svm", HMM_PHONES],
+    "hmm-ctc": {
+        "HMM word-svm": [HMM_WORDS],
+        "CTC phone-svm": [CTC],
+        "HMM word-svm + CTC phone-svm": [HMM_WORDS, CTC],
     },
     "prlm": {"prlm, 1-best": ["prlm paths=best"], "prlm": ["prlm"], "pprlm": ["pprlm"]},
     "ctc": {
@@ -306,7 +309,7 @@ def main() -> None:
         known = read_model(Path(arguments.recognizer)).provenance
         if any(known.has_clip(u) or known.has_speaker(u) for split in splits for u in split.test):
             parser.error("the recognizer was trained on speakers or clips that would be tested")
-    elif {"passes", "hmm", "hmm-phones"} & set(arguments.tables):
+    elif any(table.startswith(("passes", "hmm")) for table in arguments.tables):
         parser.error("these tables need --recognizer")
     experiment = Experiment(both, arguments.english, arguments.recognizer, arguments.jobs)
     report(experiment, splits, arguments.tables, arguments.det)
