@@ -8,10 +8,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from sounds import read, write
 
+from ulimi.audio.decode import open_audio
+from ulimi.audio.excerpt import Excerpt
 from ulimi.corpus import limited, tables, textfiles
 from ulimi.corpus.reading import read_corpus
-from ulimi.errors import CorpusError, LatticeError, ModelError
+from ulimi.errors import AudioError, CorpusError, LatticeError, ModelError
 from ulimi.folder import read_model
 from ulimi.lattice.formats.file import read_lattice
 
@@ -104,3 +107,22 @@ def test_records_on_one_line_count_as_lines(tmp_path, monkeypatch):
     path.write_text('{"path": "a", "language": "en"}' * 4)
     with pytest.raises(CorpusError, match="over the limit of 3 lines"):
         read_corpus(path)
+
+
+def test_shorten_is_refused_by_its_header(tmp_path):
+    head = (
+        b"NIST_1A\n   1024\nsample_count -i 125000001\nchannel_count -i 2\nsample_n_bytes -i 2\n"
+        b"sample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n"
+    )
+    with refused(AudioError, "a.sph: it is over the limit of 250,000,000 samples"):
+        read(sparse(tmp_path / "a.sph", head, 2000))
+
+
+def test_many_channels_are_not_decoded_whole(tmp_path):
+    path = write(tmp_path / "a.wav", np.zeros((16, 60 * 16_000)), "pcm_u8", rate=2000)
+    tracemalloc.start()
+    with open_audio(Excerpt(path)) as audio:
+        shape, peak = audio.read(30, 31).shape, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert shape == (16, 16_000)
+    assert peak < 20 * MIB

@@ -11,6 +11,7 @@ from ulimi.errors import UsageError
 from ulimi.frontends.gather import Progress
 from ulimi.identifier import Identifier
 from ulimi.loading import load_model
+from ulimi.parallel import count_cores
 from ulimi.result import Result
 from ulimi.timeline import segmenter
 from ulimi.timeline.stretches import LONGEST_PAUSE, Timeline
@@ -83,7 +84,7 @@ def transcribe(
     if languages is not None:
         identifier = identifier.choosing(languages)
     excerpt = replace(as_excerpt(audio, sample_rate, track), channel=channel)
-    return Transcriber(identifier, switch_cost).transcribe(excerpt)
+    return Transcriber(identifier, switch_cost).transcribe(excerpt, count_cores(identifier.jobs))
 
 
 def train(

@@ -1,7 +1,7 @@
 """The Identifier: from a recording to an answer, with any model."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from ulimi.audio.excerpt import Excerpt
 from ulimi.audio.inputs import AudioInput, as_excerpt
-from ulimi.batch import Batch, Channel, check_channel, entry_keys
+from ulimi.batch import Answer, Batch, Channel, check_channel, entry_keys
 from ulimi.errors import InputError
 from ulimi.folder import write_model
 from ulimi.frontends.base import Clip
@@ -96,8 +96,18 @@ class Identifier:
         return self.batch(channel, timeout).over(inputs, sample_rate, track, report)
 
     def batch(self, channel: Channel = None, timeout: float = TIMEOUT) -> Batch[Result]:
+        return self.batch_of(self._identify, _failure, channel, timeout)
+
+    def batch_of(
+        self,
+        answer: Callable[[Excerpt, int], Answer],
+        fail: Callable[[Excerpt, str], Answer],
+        channel: Channel = None,
+        timeout: float = TIMEOUT,
+    ) -> Batch[Answer]:
+        """Any work on many recordings that needs this model's front ends."""
         frontends, cores = self.model.frontends, count_cores(self.jobs)
-        return Batch(self._identify, _failure, frontends, cores, self.device, channel, timeout)
+        return Batch(answer, fail, frontends, cores, self.device, channel, timeout)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model. Candidates, priors and a changed threshold are not part of it."""

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from ulimi.audio.activity import FRAME, find_speech, normalise
 from ulimi.audio.decode import Audio, open_audio
 from ulimi.audio.excerpt import Excerpt
 from ulimi.audio.speech import LONGEST_WINDOW, distinct_sounds, span_to_hear
-from ulimi.errors import AudioError, InputError, UsageError
+from ulimi.errors import AudioError, UsageError
 from ulimi.frontends.recording import Listening
 from ulimi.hmm.decoding import Decoder, Hypothesis
 from ulimi.identifier import Identifier
-from ulimi.parallel import count_cores, ordered_map
 from ulimi.systems.hmm import HmmSystem
 from ulimi.units import SAMPLE_RATE, Floats, Ints, Seconds
 
@@ -34,7 +33,12 @@ class Transcription:
 
     path: str
     tokens: tuple[TimedToken, ...] = ()
+    channel: int | None = None
     error: str | None = None
+
+    @classmethod
+    def failure(cls, excerpt: Excerpt, error: str) -> Self:
+        return cls(excerpt.name, error=error)
 
     @property
     def text(self) -> str:
@@ -49,13 +53,14 @@ class Transcription:
 
     def to_json(self) -> dict[str, Any]:
         """What `ulimi transcribe --format jsonl` prints."""
+        optional = {"channel": self.channel, "error": self.error}
         return {
             "path": self.path,
             "status": "error" if self.error else "ok" if self.tokens else "no_speech",
             "language": self.language,
             "text": self.text,
             "tokens": [token._asdict() for token in self.tokens],
-        } | ({"error": self.error} if self.error else {})
+        } | {key: value for key, value in optional.items() if value is not None}
 
 
 class Transcriber:
@@ -71,11 +76,11 @@ class Transcriber:
         decoder = self._system.recognizer.build(identifier.choice.columns, self._free)
         self._decoder = replace(decoder, weights=replace(decoder.weights, switch=switch_cost or 0))
 
-    def transcribe(self, excerpt: Excerpt) -> Transcription:
+    def transcribe(self, excerpt: Excerpt, threads: int = 1) -> Transcription:
         """Raises `InputError` on bad input."""
         with open_audio(excerpt) as audio:
             pieces = [
-                (span, sound, self._decode(self._decoder, *window, span[0]))
+                (span, sound, self._decode(self._decoder, *window, span[0], threads))
                 for span, windows in _blocks(excerpt, audio)
                 for sound, window in enumerate(windows)
             ]
@@ -86,25 +91,18 @@ class Transcriber:
                 for at, (span, sound, (tokens, _)) in enumerate(pieces):
                     if tokens and tokens[0].language != language:
                         window = _windows(_read(excerpt, audio, *span))[sound]
-                        pieces[at] = span, sound, self._decode(only, *window, span[0])
-        return Transcription(excerpt.name, tuple(t for *_, (tokens, _) in pieces for t in tokens))
-
-    def transcribe_many(self, excerpts: Iterable[Excerpt]) -> Iterator[Transcription]:
-        """In order, computed in parallel. A bad input gives a transcription with its error."""
-        return ordered_map(self._answer, list(excerpts), count_cores(self._identifier.jobs))
-
-    def _answer(self, excerpt: Excerpt) -> Transcription:
-        try:
-            return self.transcribe(excerpt)
-        except InputError as error:
-            return Transcription(excerpt.name, error=str(error))
+                        pieces[at] = span, sound, self._decode(only, *window, span[0], threads)
+        said = tuple(token for *_, (tokens, _) in pieces for token in tokens)
+        return Transcription(excerpt.name, said, excerpt.channel)
 
     def _decode(
-        self, decoder: Decoder, samples: Floats, places: Ints, start: Seconds
+        self, decoder: Decoder, samples: Floats, places: Ints, start: Seconds, threads: int
     ) -> tuple[list[TimedToken], Floats]:
         """A window's tokens, and each language's log likelihood less the best one's."""
         frontend, languages = self._system.frontend, self._system.languages
-        frames = frontend.frames(samples, Listening(device=self._identifier.device))
+        frames = frontend.frames(
+            samples, Listening(threads=threads, device=self._identifier.device)
+        )
         found: Hypothesis | None = decoder.decode(frames)
         if not found:
             return [], np.zeros(len(languages))

@@ -218,3 +218,11 @@ def test_folders_are_searched_through_links_but_not_in_circles(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "b/c/up").symlink_to(tmp_path)
     assert find_files(tmp_path) == [tmp_path / "a/one.WAV", tmp_path / "b/c/three.mp3"]
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    clean = write(tmp_path / "clean.wav", tone(1, 440))
+    content = clean.read_bytes()
+    assert b"Lavf" in content
+    (tagged := tmp_path / "tagged.wav").write_bytes(content.replace(b"Lavf", b"caf\xe9"))
+    np.testing.assert_array_equal(read(tagged), read(clean))

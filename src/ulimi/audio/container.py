@@ -12,6 +12,9 @@ from ulimi.audio.files import HEADERLESS
 from ulimi.audio.signatures import has_header
 from ulimi.errors import AudioError
 
+MAX_SHORTEN = 250_000_000
+"""Samples of all channels, since shorten is unpacked whole: over four hours of a call."""
+
 _PLAYLIST = re.compile(
     rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|\[playlist\]|<asx|v=0\s|[a-z]+://)|.*<(MPD|playlist)\s",
     re.IGNORECASE | re.DOTALL,
@@ -82,9 +85,7 @@ def open_container(file: BinaryIO, suffix: str) -> InputContainer:
         demuxer, rate = HEADERLESS[suffix]
         options["sample_rate"] = str(rate)
     file.seek(0)
-    return av.open(
-        _Nameless(file), "r", demuxer, container_options=options, metadata_errors="replace"
-    )
+    return av.open(_Nameless(file), "r", demuxer, container_options=options)
 
 
 def _check_chunks(file: BinaryIO, size: int, position: int, layout: str, alignment: int) -> None:
@@ -126,14 +127,15 @@ def _check_size(present: int, declared: int) -> None:
 
 def _unpack_sphere(file: BinaryIO, head: bytes, size: int) -> BinaryIO:
     """FFmpeg returns nothing for shorten μ-law and cannot seek in shorten PCM."""
+    fields = dict(re.findall(rb"(\w+) -i (\d+)", head))
+    count, channels, width = (
+        int(fields.get(name, 0)) for name in (b"sample_count", b"channel_count", b"sample_n_bytes")
+    )
     if b"embedded-shorten" not in head:
-        fields = dict(re.findall(rb"(\w+) -i (\d+)", head))
-        count, channels, width = (
-            int(fields.get(name, 0))
-            for name in (b"sample_count", b"channel_count", b"sample_n_bytes")
-        )
         _check_size(max(0, size - 1024), count * channels * width)
         return file
+    if max(count * channels, size // 2) > MAX_SHORTEN:
+        raise AudioError(f"it is over the limit of {MAX_SHORTEN:,} samples for shorten")
 
     import desphere
 

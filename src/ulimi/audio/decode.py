@@ -23,6 +23,7 @@ MAX_HOURS = 100
 RATES = range(2_000, 768_001)
 
 _SHORT: Seconds = 130.0  # up to here, decoding everything is simpler and no slower than seeking
+_BATCH = 1 << 20  # samples of all channels that are held at their own rate
 _PREROLL: Seconds = 0.2  # lossy decoders need a few frames to settle after a seek
 _AMR_PAUSE = 6  # bytes in a packet of comfort noise
 # These state their exact length. Others give an estimate from the bit rate, or nothing.
@@ -97,18 +98,26 @@ def join_frames(frames: Iterable[av.AudioFrame], rate: int = SAMPLE_RATE) -> Flo
     for (_, channels, _), run in groupby(
         frames, lambda frame: (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
     ):
-        # Resampling once costs far less than resampling each 20 ms frame.
-        queue = av.AudioFifo()
-        for frame in run:
-            frame.pts = None
-            queue.write(frame)
         resampler = av.AudioResampler("flt", rate=rate)
-        for block in chain(resampler.resample(queue.read()), resampler.resample(None)):
-            parts.append(block.to_ndarray().reshape(-1, channels).T)
+        for batch in chain(_batches(run, _BATCH // channels), [None]):
+            for block in resampler.resample(batch):
+                parts.append(block.to_ndarray().reshape(-1, channels).T)
     if not parts:
         return np.zeros((1, 0), np.float32)
     width = max(map(len, parts))
     return np.concatenate([part[np.arange(width) % len(part)] for part in parts], axis=1)
+
+
+def _batches(frames: Iterable[av.AudioFrame], size: int) -> Iterator[av.AudioFrame]:
+    """Resampling a few large frames costs far less than resampling each 20 ms."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        queue.write(frame)
+        if queue.samples >= size and (batch := queue.read()):
+            yield batch
+    if batch := queue.read():
+        yield batch
 
 
 @watched()
@@ -120,9 +129,9 @@ def _open(excerpt: Excerpt, stack: ExitStack) -> Audio:
     file = _seekable(source, stack)
     stream = _Stream(inspect(file), Path(excerpt.name).suffix.lower(), excerpt.track)
     stack.callback(stream.close)
-    if excerpt.end is None and 0 < stream.declared <= _SHORT:
-        samples = stream.read(0, 2 * _SHORT)
-        if samples.shape[1] < (2 * _SHORT - 1) * SAMPLE_RATE:
+    if excerpt.end is None and 0 < stream.declared <= stream.short:
+        samples = stream.read(0, 2 * stream.short)
+        if samples.shape[1] < (2 * stream.short - 1) * SAMPLE_RATE:
             audio = _InMemory(samples)
             stream.check_length(audio.duration)
             return audio
@@ -197,6 +206,7 @@ class _Stream:
         if not self.channels:
             raise AudioError("not audio, or damaged or truncated (its format cannot be read)")
         _check_shape(self.channels, stream.sample_rate)
+        self.short = _SHORT / max(1, self.channels / 2)  # the seconds to hold in memory
         self._tick = float(stream.time_base or 1 / stream.sample_rate)
         self._origin = stream.start_time or 0
         self.declared = (stream.duration or 0) * self._tick
@@ -266,13 +276,17 @@ class _Stream:
     def blocks(self) -> Iterator[Floats]:
         """All of the track in order, whatever its timestamps say."""
         packets = self._packets(0)
-        while (block := self._decode(packets, _SHORT)).size:
+        while (block := self._decode(packets, self.short)).size:
             yield block
 
     def _decode(self, packets: Iterator["av.Packet[av.AudioStream]"], wanted: Seconds) -> Floats:
-        frames: list[av.AudioFrame] = []
-        seconds = 0.0
-        damaged = 0
+        samples = join_frames(self._frames(packets, wanted))
+        return samples[np.arange(self.channels) % len(samples)]
+
+    def _frames(
+        self, packets: Iterator["av.Packet[av.AudioStream]"], wanted: Seconds
+    ) -> Iterator[av.AudioFrame]:
+        seconds, count, damaged = 0.0, 0, 0
         for packet in packets:
             try:
                 decoded = packet.decode()
@@ -282,14 +296,13 @@ class _Stream:
                 pause = "amr" in self._stream.codec_context.name and packet.size <= _AMR_PAUSE
                 decoded = [self._silence(packet.duration or 0)] if pause else []
                 damaged += not pause
-            frames += decoded
+            count += len(decoded)
             seconds += sum(frame.samples / frame.sample_rate for frame in decoded)
+            yield from decoded
             if seconds >= wanted:
                 break
-        if damaged > max(2, len(frames) // 4):
+        if damaged > max(2, count // 4):
             raise AudioError(f"the audio is damaged: {damaged} packets cannot be decoded")
-        samples = join_frames(frames)
-        return samples[np.arange(self.channels) % len(samples)]
 
     def _silence(self, ticks: int) -> av.AudioFrame:
         rate = self._stream.sample_rate

@@ -92,9 +92,7 @@ def read_live(file: Any, raw: Raw | None = None, channel: int | None = None) -> 
     demuxer = raw.encoding if raw else None
     hint = "; an MP4 file may need to be converted first" if b"ftyp" in pipe.head else ""
     try:
-        with av.open(
-            pipe, "r", demuxer, container_options=options, metadata_errors="replace"
-        ) as container:
+        with av.open(pipe, "r", demuxer, container_options=options) as container:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise AudioError("the stream has no audio that FFmpeg can decode")
             empty = True

@@ -64,8 +64,6 @@ def segment(
     """Show which language is spoken when."""
     inputs = batches.begin(paths, listing, scheduler)
 
-    from ulimi.timeline.segmenter import batch
-
     form, chosen = batches.format_of(form, out, Format.text), options.channel_of(channel)
     _check_outputs(inputs, chosen == "each", None if into else form, plot)
     for folder in (into, cut):
@@ -78,7 +76,7 @@ def segment(
     batches.run(
         identifier,
         inputs,
-        batch(identifier, task, chosen, timeout),
+        identifier.batch_of(task, Timeline.failure, chosen, timeout),
         _layout(form, bool(out), into),
         stage="Segmenting",
         track=track,

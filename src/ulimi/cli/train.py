@@ -78,7 +78,7 @@ def train(
             "--extend keeps the model's own system, so it takes no --system or --option"
         )
     if model and not extend:
-        if not (encoding := {"embedding", "whisper"} & set(systems)):
+        if not (encoding := {"embedding", "whisper", "hmm", "pwrlm"} & set(systems)):
             raise UsageError("--model names the encoder, which none of these systems has")
         settings = {f"{name}.encoder": model for name in encoding} | settings
     with ulimi.on_cluster(scheduler), progress_bars() as progress:

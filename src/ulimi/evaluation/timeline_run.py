@@ -17,7 +17,8 @@ from ulimi.frontends.gather import Progress
 from ulimi.identifier import Identifier
 from ulimi.languages import match
 from ulimi.timeline.formats import recording_id, rttm_field
-from ulimi.timeline.segmenter import batch, segment
+from ulimi.timeline.segmenter import segment
+from ulimi.timeline.stretches import Timeline
 from ulimi.units import Seconds
 
 _COLUMNS = {
@@ -96,7 +97,8 @@ def run_timelines(
     found, errors = {}, []
     for channel, sides in by_channel.items():
         excerpts = (Excerpt(paths[side]) for side in sides)
-        answers = batch(identifier, partial(segment, identifier), channel).run(excerpts)
+        batch = identifier.batch_of(partial(segment, identifier), Timeline.failure, channel)
+        answers = batch.run(excerpts)
         for side, (timeline,) in zip(sides, answers, strict=True):
             found[side] = list(timeline.stretches)
             errors += [timeline.error] if timeline.error else []

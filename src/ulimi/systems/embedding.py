@@ -14,6 +14,7 @@ from ulimi.frontends.whisper.frontend import WhisperFrontEnd, choose_encoder
 from ulimi.languages import code_of
 from ulimi.systems.base import System
 from ulimi.systems.discriminant import Discriminant, Metric, Statistics, accumulate
+from ulimi.systems.options import apply_options
 from ulimi.systems.world import BUILT_IN, World, read_world
 from ulimi.units import Arrays, Floats, Seconds
 
@@ -42,6 +43,27 @@ def statistics_of(clips: Sequence[Clip], frontend: WhisperFrontEnd) -> Statistic
     return accumulate(embed(clips, frontend), [clip.language for clip in clips], weights)
 
 
+@dataclass(frozen=True)
+class Settings:
+    """An empty `world` is the encoder's own, if it has one."""
+
+    encoder: str = "base"
+    world: str = ""
+    shrinkage: float = SHRINKAGE
+    variants: str = "short,crop+telephone"
+
+    def __post_init__(self) -> None:
+        if wrong := {step for copy in self.copies for step in copy.split("+")} - set(STEPS):
+            raise UsageError(f"no augmentation {wrong.pop()!r}: choose from {', '.join(STEPS)}")
+        if not 0.001 <= self.shrinkage <= 1000:
+            raise UsageError(f"shrinkage must be from 0.001 to 1000, not {self.shrinkage:g}")
+
+    @property
+    def copies(self) -> tuple[str, ...]:
+        names = self.variants.lower().replace(" ", "").split(",")
+        return tuple(name for name in names if name not in ("", "none"))
+
+
 @dataclass(frozen=True, eq=False)
 class EmbeddingSystem(System):
     """`own` tells the languages apart. `among` places them, then their rivals, in the world.
@@ -55,30 +77,19 @@ class EmbeddingSystem(System):
     frontend: WhisperFrontEnd
     world: World | None = None
     shrinkage: float = SHRINKAGE
-    variants: tuple[str, ...] = ("short", "crop+telephone")
+    variants: tuple[str, ...] = Settings().copies
     languages: tuple[str, ...] = ()
     own: Discriminant | None = None
     among: Discriminant | None = None
 
     @classmethod
     def configure(cls, options: Mapping[str, str]) -> Self:
-        known = ("encoder", "world", "shrinkage", "variants")
-        if wrong := set(options) - set(known):
-            raise UsageError(f"embedding has no option {wrong.pop()!r}: it has {', '.join(known)}")
-        frontend = choose_encoder(options.get("encoder", "base"))
-        world = options.get("world", frontend.encoder if frontend.has_built_in else "none")
+        settings = apply_options(cls.name, {"default": Settings()}, options)
+        frontend = choose_encoder(settings.encoder)
+        world = settings.world or (frontend.encoder if frontend.has_built_in else "none")
         folder = BUILT_IN / world if world == frontend.encoder else Path(world)
-        variants = options.get("variants", ",".join(cls.variants)).replace("none", "").split(",")
-        if wrong := {step for v in variants if v for step in v.split("+")} - set(STEPS):
-            raise UsageError(f"no augmentation {wrong.pop()!r}: choose from {', '.join(STEPS)}")
-        try:
-            shrinkage = float(options.get("shrinkage", SHRINKAGE))
-        except ValueError:
-            shrinkage = 0.0
-        if not 0.001 <= shrinkage <= 1000:
-            raise UsageError("embedding.shrinkage is a number between 0.001 and 1000")
         known_world = None if world == "none" else read_world(folder)
-        return cls(frontend, known_world, shrinkage, tuple(filter(None, variants)))
+        return cls(frontend, known_world, settings.shrinkage, settings.copies)
 
     @property
     def frontends(self) -> tuple[FrontEnd, ...]:

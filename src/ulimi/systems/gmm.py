@@ -21,7 +21,7 @@ from ulimi.frontends.whisper.frontend import choose_encoder
 from ulimi.hmm.gaussians import Mixtures, parts_of
 from ulimi.hmm.projection import Projection, Spread
 from ulimi.systems.base import System
-from ulimi.systems.phonotactic.options import apply_options, as_options
+from ulimi.systems.options import apply_options, as_options
 from ulimi.units import SAMPLE_RATE, Arrays, Floats
 
 _WIDTH = 40  # wider frames are projected

@@ -20,7 +20,7 @@ from ulimi.hmm.settings import PRESETS, Settings
 from ulimi.hmm.sources import Sources
 from ulimi.parallel import in_threads
 from ulimi.systems.base import System
-from ulimi.systems.phonotactic.options import apply_options, as_options
+from ulimi.systems.options import apply_options, as_options
 from ulimi.units import Arrays, Floats
 
 _FARTHEST = 10.0  # per frame: a language dropped in the first frames is not infinitely unlikely

@@ -16,7 +16,7 @@ from ulimi.frontends.base import Clip
 from ulimi.hmm.settings import PRESETS
 from ulimi.parallel import in_threads
 from ulimi.systems.hmm import HmmSystem
-from ulimi.systems.phonotactic.options import apply_options
+from ulimi.systems.options import apply_options
 from ulimi.units import Floats
 
 _PRESETS = {name: replace(p, tokens="words", order=2) for name, p in PRESETS.items()}

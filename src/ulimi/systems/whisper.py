@@ -7,13 +7,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ulimi.corpus.utterance import Utterance
-from ulimi.errors import UsageError
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.frontends.whisper.encoder import token_languages
 from ulimi.frontends.whisper.frontend import WhisperFrontEnd, choose_encoder
 from ulimi.languages import resolve
 from ulimi.systems.base import System
+from ulimi.systems.options import apply_options
 from ulimi.units import Arrays, Floats
+
+
+@dataclass(frozen=True)
+class Settings:
+    encoder: str = "base"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +33,9 @@ class WhisperSystem(System):
 
     @classmethod
     def configure(cls, options: Mapping[str, str]) -> Self:
-        if wrong := set(options) - {"encoder"}:
-            raise UsageError(f"whisper has no option {wrong.pop()!r}: it has only encoder")
-        return cls(choose_encoder(options.get("encoder", "base")))
+        return cls(
+            choose_encoder(apply_options(cls.name, {"default": Settings()}, options).encoder)
+        )
 
     @property
     def frontends(self) -> tuple[FrontEnd, ...]:

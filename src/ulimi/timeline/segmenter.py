@@ -1,6 +1,6 @@
 """From a recording to its timeline: cut it into pieces, score each once, and smooth."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,6 @@ import numpy as np
 
 from ulimi.audio.decode import Audio, open_audio
 from ulimi.audio.excerpt import Excerpt
-from ulimi.batch import Batch, Channel
 from ulimi.corpus.paths import is_lattice
 from ulimi.errors import InputError, UsageError
 from ulimi.identifier import Identifier
@@ -21,7 +20,6 @@ from ulimi.timeline.hearing import Scores, handicap, score
 from ulimi.timeline.pieces import Piece, find_pieces
 from ulimi.timeline.stretches import LONGEST_PAUSE, Stretch, Timeline
 from ulimi.units import Floats, Seconds
-from ulimi.watchdog import TIMEOUT
 
 _TRUSTED: Seconds = 2.5  # a shorter piece counts for less
 # The log odds of a new turn, for a break of each strength.
@@ -73,21 +71,6 @@ def segmented(
             table = np.frombuffer(scores, np.float32).reshape(len(pieces), -1)
             stretches = join(_name(identifier, pieces, table, leads), longest_pause)
         yield Timeline(excerpt.name, audio.duration, tuple(stretches), excerpt.channel), audio
-
-
-def batch(
-    identifier: Identifier,
-    answer: Callable[[Excerpt, int], Timeline],
-    channel: Channel = None,
-    timeout: float = TIMEOUT,
-) -> Batch[Timeline]:
-    """For many recordings. One that fails gives a timeline with its `error`."""
-    frontends, cores = identifier.model.frontends, count_cores(identifier.jobs)
-    return Batch(answer, _failure, frontends, cores, identifier.device, channel, timeout)
-
-
-def _failure(excerpt: Excerpt, error: str) -> Timeline:
-    return Timeline(excerpt.name, 0.0, error=error)
 
 
 def _name(

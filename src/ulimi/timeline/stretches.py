@@ -3,7 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from ulimi.audio.excerpt import Excerpt
 
 LONGEST_PAUSE = 2.5
 """Seconds. A longer pause lies between stretches, and a shorter one is part of them."""
@@ -46,6 +49,10 @@ class Timeline:
     stretches: tuple[Stretch, ...] = ()
     channel: int | None = None
     error: str | None = None
+
+    @classmethod
+    def failure(cls, excerpt: "Excerpt", error: str) -> Self:
+        return cls(excerpt.name, 0.0, error=error)
 
     @property
     def shares(self) -> dict[str, float]:

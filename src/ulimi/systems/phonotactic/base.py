@@ -13,8 +13,8 @@ import numpy as np
 from ulimi.corpus.utterance import Utterance
 from ulimi.frontends.base import Clip, FrontEnd
 from ulimi.systems.base import System
+from ulimi.systems.options import apply_options, as_options, naming
 from ulimi.systems.phonotactic.inventory import Vocabulary
-from ulimi.systems.phonotactic.options import apply_options, as_options, naming
 from ulimi.systems.phonotactic.recognizers import Shelf, under
 from ulimi.systems.phonotactic.settings import Counting
 from ulimi.units import Arrays, Floats, Ints

@@ -18,7 +18,7 @@ from ulimi.frontends.tokenizer import Tokenizer
 from ulimi.lattice.graph import Lattice
 from ulimi.lattice.paths import best_path
 from ulimi.systems.base import System
-from ulimi.systems.phonotactic.options import apply_options, as_options
+from ulimi.systems.options import apply_options, as_options
 from ulimi.systems.phonotactic.recognizers import Shelf
 from ulimi.units import Arrays, Floats
 
