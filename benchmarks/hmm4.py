@@ -1,6 +1,6 @@
 """The `hmm` system on `hmm4`: accuracy, letter errors, and one pass against four.
 
-    python benchmarks/hmm.py SPEECH [--folds] [NAME...]
+    python benchmarks/hmm4.py SPEECH [--folds] [NAME...]
 
 It trains on Common Voice's `train.tsv` and tests on `dev.tsv`. With `--folds` it tests on five
 folds of the training speakers, which is where settings are chosen.

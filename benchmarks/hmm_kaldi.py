@@ -38,10 +38,10 @@ def as_wav(speech, split, folder):
     return [replace(u, path=folder / f"{u.path.stem}.wav") for u in rows]
 
 
-def train(speech, folder, jobs):
+def train(speech, folder, jobs, count=None):
     options = {"features": "mfcc", "order": "2", "lexicon": str(speech / "accented/lexicon.txt")}
     system = HmmSystem.configure(options).with_jobs(jobs)
-    heard = gather(as_wav(speech, "train", folder), system.frontends, jobs=jobs)
+    heard = gather(as_wav(speech, "train", folder)[:count], system.frontends, jobs=jobs)
     fitted = system.fit([clip for one in heard for clip in one.clips])
     save_file(fitted.recognizer.to_arrays(), folder / "model")
 
@@ -86,6 +86,8 @@ def compare(speech, folder, jobs):
     words = {u: [word.units for word in units_of(u.text, lexicon)] for u in training + test}
     references = [sum(words[u], ()) for u in test]
 
+    os.environ["ULIMI_CACHE"] = str(folder / "warm-up")
+    train(speech, folder, jobs, 60)  # Numba compiles once after installing, as Kaldi was compiled
     os.environ["ULIMI_CACHE"] = str(folder / "cache")
     ours = [sys.executable, __file__, speech, f"--jobs={jobs}", f"--folder={folder}", "--step"]
     trained, decoded = (seconds(subprocess.check_call, [*ours, s]) for s in ("train", "decode"))

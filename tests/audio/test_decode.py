@@ -11,7 +11,7 @@ from sounds import RATE, read, tone, write
 
 from ulimi.audio.decode import open_audio
 from ulimi.audio.excerpt import Excerpt
-from ulimi.audio.files import find_files
+from ulimi.audio.files import HEADERLESS, find_files
 from ulimi.errors import AudioError
 
 FORMATS = {
@@ -226,3 +226,9 @@ def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
     assert b"Lavf" in content
     (tagged := tmp_path / "tagged.wav").write_bytes(content.replace(b"Lavf", b"caf\xe9"))
     np.testing.assert_array_equal(read(tagged), read(clean))
+
+
+@pytest.mark.parametrize("suffix", HEADERLESS)
+def test_every_headerless_suffix_opens_without_a_warning(tmp_path, suffix):
+    (path := tmp_path / f"a{suffix}").write_bytes(b"\xd5" * 33 * 100)
+    assert read(path).size

@@ -18,6 +18,7 @@ def test_the_examples(command, examples):
     code, output, _ = command("identify", examples)
     assert code == 0
     starts = [line.split()[0] for line in output.splitlines()]
+    assert starts.pop(1) in ("English", "Spanish")  # the example that has both
     assert starts == ["Language", "English", "German", "no", "Spanish"]
 
 

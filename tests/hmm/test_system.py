@@ -66,7 +66,7 @@ def test_times_count_the_silence_and_languages_switch_only_on_request(model, unh
     english, polish = samples_of(unheard[0]), samples_of(unheard[-1])
     joined = np.concatenate([np.zeros(20 * 16000), english, np.zeros(16000), polish])
     change = 21 + len(english) / 16000
-    tokens = ulimi.transcribe(joined, 16000, model=model, switch_cost=120).tokens
+    tokens = ulimi.transcribe(joined, 16000, model=model, switch_cost=250).tokens
     assert [name for name, _ in groupby(token.language for token in tokens)] == ["en", "pl"]
     assert tokens[0].start > 19.9
     assert np.mean([(t.language == "pl") == (t.start > change - 0.5) for t in tokens]) > 0.9

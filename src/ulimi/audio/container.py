@@ -83,7 +83,8 @@ def open_container(file: BinaryIO, suffix: str) -> InputContainer:
     file.seek(0)
     if suffix in HEADERLESS and not has_header(file.read(12)):
         demuxer, rate = HEADERLESS[suffix]
-        options["sample_rate"] = str(rate)
+        if demuxer != "g722":  # which has only one rate, and no such option
+            options["sample_rate"] = str(rate)
     file.seek(0)
     return av.open(_Nameless(file), "r", demuxer, container_options=options)
 

@@ -205,9 +205,9 @@ class _Stream:
         self.channels = stream.codec_context.layout.nb_channels
         if not self.channels:
             raise AudioError("not audio, or damaged or truncated (its format cannot be read)")
-        _check_shape(self.channels, stream.sample_rate)
+        _check_shape(self.channels, stream.codec_context.sample_rate)
         self.short = _SHORT / max(1, self.channels / 2)  # the seconds to hold in memory
-        self._tick = float(stream.time_base or 1 / stream.sample_rate)
+        self._tick = float(stream.time_base or 1 / stream.codec_context.sample_rate)
         self._origin = stream.start_time or 0
         self.declared = (stream.duration or 0) * self._tick
         kind = container.format.name.partition(",")[0]
@@ -305,7 +305,7 @@ class _Stream:
             raise AudioError(f"the audio is damaged: {damaged} packets cannot be decoded")
 
     def _silence(self, ticks: int) -> av.AudioFrame:
-        rate = self._stream.sample_rate
+        rate = self._stream.codec_context.sample_rate
         return to_frame(np.zeros(max(1, round(ticks * self._tick * rate))), rate)
 
     def _packets(self, start: Seconds) -> Iterator["av.Packet[av.AudioStream]"]:

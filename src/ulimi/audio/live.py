@@ -25,7 +25,9 @@ _OPTIONS = {
     "probesize": "2048",  # by default FFmpeg would wait for 5 s of audio
     "analyzeduration": "100000",
     "max_probe_packets": "1",
-    "ignore_length": "1",  # a WAV header written to a pipe cannot know it
+}
+_WAV_OPTIONS = {
+    "ignore_length": "1",  # a header written to a pipe cannot know it
     "max_size": "4096",
 }
 _MOST_DAMAGED = 50
@@ -86,9 +88,11 @@ def read_live(file: Any, raw: Raw | None = None, channel: int | None = None) -> 
     elif raw is None:
         _log.info("The stream has no header, so it is read as 16-bit mono at 16 kHz.")
         raw = Raw()
-    options = _OPTIONS | (
-        {"sample_rate": f"{raw.rate}", "ch_layout": f"{raw.channels}C"} if raw else {}
-    )
+    options = dict(_OPTIONS)
+    if raw:
+        options |= {"sample_rate": f"{raw.rate}", "ch_layout": f"{raw.channels}C"}
+    elif pipe.head[8:12] == b"WAVE":
+        options |= _WAV_OPTIONS
     demuxer = raw.encoding if raw else None
     hint = "; an MP4 file may need to be converted first" if b"ftyp" in pipe.head else ""
     try:

@@ -31,7 +31,7 @@ def transcribe(
     languages: options.Candidates = None,
     switch_cost: Annotated[
         float | None,
-        typer.Option(metavar="COST", help="Let the language change, at this cost; try 120."),
+        typer.Option(metavar="COST", help="Let the language change, at this cost; try 250."),
     ] = None,
     channel: options.Channel = None,
     track: options.Track = 0,
