@@ -27,8 +27,9 @@ from ulimi.audio.decode import open_audio
 from ulimi.frontends.frames import Cepstra
 from ulimi.frontends.gather import gather
 from ulimi.hmm.accuracy import error_rate
+from ulimi.hmm.lexicons import read_lexicon
 from ulimi.hmm.recognizer import Recognizer
-from ulimi.hmm.units import read_lexicon, units_of
+from ulimi.hmm.units import units_of
 from ulimi.parallel import count_cores, ordered_map
 from ulimi.systems.hmm import HmmSystem
 

@@ -15,9 +15,20 @@ def read(path):
 
 
 def write(
-    path, samples, codec="pcm_s16le", rate=RATE, container=None, bit_rate=0, video=False, begin=0
+    path,
+    samples,
+    codec="pcm_s16le",
+    rate=RATE,
+    container=None,
+    bit_rate=0,
+    video=False,
+    begin=0,
+    skip=(),
 ):
-    """Write 16 kHz samples, [time] or [channels, time]. A list of them makes several tracks."""
+    """Write 16 kHz samples, [time] or [channels, time]. A list of them makes several tracks.
+
+    The seconds in `skip` are left out, as a gap in the timestamps.
+    """
     tracks = [np.atleast_2d(t) for t in (samples if isinstance(samples, list) else [samples])]
     with av.open(str(path), "w", container) as output:
         picture = output.add_stream("mpeg4", rate=1, width=16, height=16) if video else None
@@ -32,7 +43,8 @@ def write(
                 block = np.ascontiguousarray(track[:, start : start + RATE].T, "f4").reshape(1, -1)
                 frame = av.AudioFrame.from_ndarray(block, "flt", _layout(track))
                 frame.sample_rate, frame.pts = RATE, begin * RATE + start
-                output.mux(stream.encode(frame))
+                packets = stream.encode(frame)
+                output.mux([] if start // RATE in skip else packets)
             output.mux(stream.encode())
     return path
 

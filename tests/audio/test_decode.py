@@ -232,3 +232,15 @@ def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
 def test_every_headerless_suffix_opens_without_a_warning(tmp_path, suffix):
     (path := tmp_path / f"a{suffix}").write_bytes(b"\xd5" * 33 * 100)
     assert read(path).size
+
+
+@pytest.mark.parametrize("seconds", [12, 140])
+@pytest.mark.parametrize("options", [{"skip": range(3, 8)}, {"video": True, "begin": 8}])
+def test_a_gap_in_the_timestamps_or_a_late_track_is_silence(tmp_path, seconds, options):
+    path = write(tmp_path / "a.mkv", tone(seconds, 440), "pcm_s16le", 8000, **options)
+    with open_audio(Excerpt(path)) as audio:
+        assert audio.duration == pytest.approx(seconds + options.get("begin", 0), abs=0.1)
+        for start in (0, 5):
+            samples = audio.read(start, 10)[0, (5 - start) * RATE :]
+            assert len(samples) == pytest.approx(5 * RATE, abs=200)
+            assert np.flatnonzero(np.abs(samples) > 0.1)[0] / RATE == pytest.approx(3, abs=0.1)

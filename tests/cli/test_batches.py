@@ -148,7 +148,7 @@ def test_a_carriage_return_in_a_name_cannot_begin_a_formula(command):
         ([], "give a PATH"),
         (["--list", "absent"], "No such file"),
         (["--list", "call.wav"], "not text"),
-        (["call.wav", "--out", "call.wav"], "it exists"),
+        (["call.wav", "--out", "call.wav", "--format", "text"], "it exists"),
         (["call.wav", "--out", "."], "not a file"),
         (["call.wav", "--timeout", "-1"], "timeout"),
         (["/dev/stdin", "--out", "out"], "pipe"),

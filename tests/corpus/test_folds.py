@@ -25,6 +25,14 @@ def test_a_speaker_stays_in_one_fold(clips):
     assert NEVER_HELD_OUT not in folds
 
 
+@given(st.integers(2, 6), st.integers(2, 6))
+def test_two_languages_of_few_voices_are_both_in_every_fold(first, second):
+    speakers = [("a", n) for n in range(first)] + [("b", n) for n in range(second)]
+    languages = np.array([language for language, _ in speakers])
+    folds = assign_folds(languages, speakers)
+    assert [set(languages[folds == n]) for n in set(folds)] == [{"a", "b"}] * min(first, second, 5)
+
+
 def test_many_voices_are_grouped_without_splitting_any():
     random = np.random.default_rng(0)
     speakers = random.integers(20, size=4500)

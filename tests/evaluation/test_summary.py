@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
+from scipy.stats import binomtest
 
 from ulimi.errors import UsageError
 from ulimi.evaluation.breakdown import break_down
@@ -112,3 +113,11 @@ def test_probabilities_in_place_of_their_logarithms_are_pointed_out(simulate):
     assert summarise(trials).notes == []
     (note,) = summarise(replace(trials, scores=softmax(trials.scores, axis=1))).notes
     assert "look like probabilities" in note
+
+
+def test_a_perfect_score_has_the_exact_binomial_interval():
+    trials = Trials(
+        ["a", "b"], np.tile(np.eye(2), (30, 1)), ["a", "b"] * 30, list(map(str, range(60)))
+    )
+    exact, found = binomtest(60, 60).proportion_ci(), bootstrap(trials)["accuracy"]
+    assert (found.low, found.high) == pytest.approx((exact.low, exact.high))

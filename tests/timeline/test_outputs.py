@@ -101,3 +101,20 @@ def test_evaluate_agrees_with_the_textgrid_that_segment_wrote(command, mixed, tm
     figures = json.loads(out)
     assert (code, figures["missed"], figures["switches"]) == (0, 0, 3)
     assert figures["mislabelled"] == pytest.approx(4.5 / 18.1, abs=0.03)
+
+
+def test_namesakes_keep_their_folders_and_a_rerun_leaves_its_cuts_alone(
+    command, examples, tmp_path
+):
+    for folder, language in (("one", "english"), ("two", "german")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.opus").symlink_to(examples / f"synthetic-{language}.opus")
+    for _ in range(2):
+        options = ["--format", "srt", "--into", tmp_path / "srt", "--cut", tmp_path / "cut"]
+        assert command("segment", tmp_path, *options)[0] == 0
+    assert "German" in (tmp_path / "srt/two/a.srt").read_text()
+    assert sorted(path.parts[-3:-1] for path in tmp_path.rglob("*.wav")) == [
+        ("de", "two"),
+        ("en", "one"),
+    ]
+    assert command("segment", tmp_path / "one", "--out", tmp_path / "a.csv")[0] == 2

@@ -83,6 +83,12 @@ def test_the_sides_of_a_call_are_heard_together_or_apart(mixed_samples):
         ulimi.segment(call, RATE, channel=2)
 
 
+def test_two_channels_that_speak_at_once_are_not_taken_for_a_third_language(prompts):
+    voices = [next(prompts.glob(f"{code}_*_*")) / "demo-congrats.wav" for code in ("ru", "fr")]
+    found = ulimi.segment(np.stack([read(path)[0, : 12 * RATE] for path in voices]), RATE)
+    assert set(found.shares) in ({"ru"}, {"fr"}, {"ru", "fr"})
+
+
 def test_an_identifier_keeps_its_candidates(mixed):
     identifier = ulimi.load().choosing("de")
     assert languages(ulimi.segment(mixed, model=identifier)) == ["de"]

@@ -44,6 +44,21 @@ def test_too_little_speech_gets_its_best_guess_at_the_end(mixed_samples):
         stream.feed(mixed_samples)
 
 
+def test_a_caller_who_says_one_word_and_waits_gets_a_decision(prompts):
+    stream = ulimi.Stream(languages="en,es")
+    word = read(prompts / "en_US_f_Allison/goodbye.wav")[0]
+    assert [event.language for event in stream.feed(np.pad(word, (0, 3 * RATE)))] == ["en"]
+
+
+def test_the_channel_that_speaks_is_followed(mixed_samples, hold_music):
+    speech = mixed_samples[: 9 * RATE]
+    music, spanish = read(hold_music[0])[0, : len(speech)], np.arange(len(speech)) > 4.9 * RATE
+    for sides in ([speech, -speech], [music, speech / 20], [speech * ~spanish, speech * spanish]):
+        stream = ulimi.Stream(languages="en,es", channels=2)
+        events = stream.feed(np.transpose(sides)) + stream.close()
+        assert [event.language for event in events] == ["en", "es"]
+
+
 def test_tones_and_hold_music_bring_no_event(hold_music):
     music = [read(track)[0, : 12 * RATE] for track in hold_music]
     assert follow([not_speech("silence", 2), not_speech("ring tone", 6), *music]) == []

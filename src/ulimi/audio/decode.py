@@ -1,5 +1,6 @@
 """Decoding any recording to 16 kHz samples, a span at a time."""
 
+import math
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -25,11 +26,14 @@ RATES = range(2_000, 768_001)
 _SHORT: Seconds = 130.0  # up to here, decoding everything is simpler and no slower than seeking
 _BATCH = 1 << 20  # samples of all channels that are held at their own rate
 _PREROLL: Seconds = 0.2  # lossy decoders need a few frames to settle after a seek
+_GAP: Seconds = 0.1  # a longer jump in the timestamps is silence that was not recorded
 _AMR_PAUSE = 6  # bytes in a packet of comfort noise
 # These state their exact length. Others give an estimate from the bit rate, or nothing.
 _EXACT_LENGTH = {"flac", "mov", "wv", "ape"}
 # These may be joined end to end, as radio streams are, and their clocks then start again.
 _JOINABLE = {"ogg", "mpegts", "mpeg"}
+
+_Packets = Iterator["av.Packet[av.AudioStream]"]
 
 
 class Audio(Protocol):
@@ -106,6 +110,10 @@ def join_frames(frames: Iterable[av.AudioFrame], rate: int = SAMPLE_RATE) -> Flo
         return np.zeros((1, 0), np.float32)
     width = max(map(len, parts))
     return np.concatenate([part[np.arange(width) % len(part)] for part in parts], axis=1)
+
+
+def _silence(seconds: Seconds) -> av.AudioFrame:
+    return to_frame(np.zeros(max(1, round(seconds * SAMPLE_RATE)), np.float32), SAMPLE_RATE)
 
 
 def _batches(frames: Iterable[av.AudioFrame], size: int) -> Iterator[av.AudioFrame]:
@@ -214,6 +222,16 @@ class _Stream:
         # An MP3 file states its length in the header that also states its start time.
         self._exact = kind in _EXACT_LENGTH or (kind == "mp3" and self._origin > 0)
         self._joinable = kind in _JOINABLE and not one_ogg_stream
+        # Times count from the first picture, as a player's do.
+        pictures = [
+            v.start_time * (v.time_base or 0)
+            for v in container.streams.video
+            if v.start_time is not None
+        ]
+        delay = self._origin * self._tick - float(min(pictures, default=math.inf))
+        self._delay = delay if delay > _GAP else 0.0
+        self._origin -= round(self._delay / self._tick)
+        self.declared += self._delay * bool(self.declared)
         if not self.declared:
             self.declared = (container.duration or 0) / av.time_base
             self._exact &= len(container.streams) == 1  # or it may be a video's length
@@ -241,7 +259,7 @@ class _Stream:
             return False
         total = sum(packet.duration or 0 for packet in self._packets(0)) * self._tick
         _check_duration(total or self.declared)
-        return abs(total - self.declared) > 1
+        return abs(self._delay + total - self.declared) > 1
 
     def measure(self) -> None:
         """Find the true duration from the last packets, without decoding."""
@@ -270,8 +288,9 @@ class _Stream:
                 if packet.pts is None or first + (packet.duration or 0) * self._tick >= start - 1:
                     packets = chain([packet], packets)
                     break
+            first = min(first, start)
         begin, finish = (max(0, round((time - first) * SAMPLE_RATE)) for time in (start, end))
-        return self._decode(packets, end - first)[:, begin:finish]
+        return self._decode(packets, end - first, first)[:, begin:finish]
 
     def blocks(self) -> Iterator[Floats]:
         """All of the track in order, whatever its timestamps say."""
@@ -279,22 +298,29 @@ class _Stream:
         while (block := self._decode(packets, self.short)).size:
             yield block
 
-    def _decode(self, packets: Iterator["av.Packet[av.AudioStream]"], wanted: Seconds) -> Floats:
-        samples = join_frames(self._frames(packets, wanted))
+    def _decode(self, packets: _Packets, wanted: Seconds, first: Seconds = math.inf) -> Floats:
+        """Given the time of the `first` sample, gaps in the timestamps are filled."""
+        samples = join_frames(self._frames(packets, wanted, first))
         return samples[np.arange(self.channels) % len(samples)]
 
     def _frames(
-        self, packets: Iterator["av.Packet[av.AudioStream]"], wanted: Seconds
+        self, packets: _Packets, wanted: Seconds, first: Seconds
     ) -> Iterator[av.AudioFrame]:
         seconds, count, damaged = 0.0, 0, 0
         for packet in packets:
+            if packet.pts is not None:
+                gap = (packet.pts - self._origin) * self._tick - first - seconds
+                if gap > _GAP:
+                    yield _silence(min(gap, wanted - seconds))
+                    if (seconds := seconds + gap) >= wanted:
+                        break
             try:
                 decoded = packet.decode()
             except av.FFmpegError:
                 # Players go past a bad packet too, such as a tag in mid-file. AMR sends a pause
                 # as packets of a few bytes, which FFmpeg does not decode.
                 pause = "amr" in self._stream.codec_context.name and packet.size <= _AMR_PAUSE
-                decoded = [self._silence(packet.duration or 0)] if pause else []
+                decoded = [_silence((packet.duration or 0) * self._tick)] if pause else []
                 damaged += not pause
             count += len(decoded)
             seconds += sum(frame.samples / frame.sample_rate for frame in decoded)
@@ -304,11 +330,7 @@ class _Stream:
         if damaged > max(2, count // 4):
             raise AudioError(f"the audio is damaged: {damaged} packets cannot be decoded")
 
-    def _silence(self, ticks: int) -> av.AudioFrame:
-        rate = self._stream.codec_context.sample_rate
-        return to_frame(np.zeros(max(1, round(ticks * self._tick * rate))), rate)
-
-    def _packets(self, start: Seconds) -> Iterator["av.Packet[av.AudioStream]"]:
+    def _packets(self, start: Seconds) -> _Packets:
         """The packets from some point at or before `start`."""
         sought = False
         if start > 0:

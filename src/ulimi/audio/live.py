@@ -79,7 +79,7 @@ class _Pipe:
 
 
 def read_live(file: Any, raw: Raw | None = None, channel: int | None = None) -> Iterator[Floats]:
-    """Mono chunks at 16 kHz from a buffered binary file. A header overrules `raw`."""
+    """[time, channels] at 16 kHz, from a buffered binary file. A header overrules `raw`."""
     pipe = _Pipe(file)
     if not pipe.head:
         raise AudioError("the stream is empty")
@@ -99,13 +99,13 @@ def read_live(file: Any, raw: Raw | None = None, channel: int | None = None) -> 
         with av.open(pipe, "r", demuxer, container_options=options) as container:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise AudioError("the stream has no audio that FFmpeg can decode")
-            empty = True
+            width = 0
             for block in _resampled(_frames(container)):
                 if channel is not None and channel >= len(block):
                     raise AudioError(f"no channel {channel}: the stream has {len(block)}, from 0")
-                empty = False
-                yield block.mean(axis=0) if channel is None else block[channel]
-            if empty:
+                width = width or len(block)  # the first, if a broadcast changes on the way
+                yield block[np.arange(width) % len(block) if channel is None else [channel]].T
+            if not width:
                 raise AudioError(f"the stream holds no audio samples{hint}")
     except av.FFmpegError as error:
         raise AudioError(f"the stream is not audio, or damaged ({error.strerror}){hint}") from error

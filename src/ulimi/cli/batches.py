@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -79,7 +80,25 @@ def begin(
 def format_of(form: Form | None, out: Path | None, default: Form) -> Form:
     """What was asked for, or else what the name of `--out` implies."""
     implied = {f".{one.value}": one for one in type(default)}
-    return form or implied.get(out.suffix.lower() if out else "", default)
+    suffix = out.suffix.lower() if out else ""
+    if not form and suffix not in (*implied, "", ".txt", ".log", ".out"):
+        raise UsageError(f"{out}: end the name in {', '.join(implied)}, or give --format")
+    return form or implied.get(suffix, default)
+
+
+def names_of(inputs: "list[AudioInput]") -> list[str]:
+    from ulimi.batch import excerpt_of, find_sources
+
+    return [excerpt_of(source).name for source in find_sources(inputs)]
+
+
+def check_distinct(inputs: "list[AudioInput]", form: str) -> None:
+    """For the formats that know a recording by its name without folder or suffix."""
+    from ulimi.timeline.formats import recording_id
+
+    for name, count in Counter(map(recording_id, names_of(inputs))).most_common(1):
+        if count > 1:
+            raise UsageError(f"{form} cannot tell the {count} recordings {name!r} apart; use jsonl")
 
 
 def run(

@@ -1,6 +1,6 @@
 """`ulimi segment`."""
 
-from collections import Counter
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -64,6 +64,17 @@ def segment(
     """Show which language is spoken when."""
     inputs = batches.begin(paths, listing, scheduler)
 
+    from ulimi.audio.inputs import expand_folders
+    from ulimi.batch import excerpt_of
+    from ulimi.timeline.files import common_folder, is_cut
+
+    root = None
+    if into or cut:
+        # An earlier run may have left its cuts among the inputs.
+        inputs = [
+            one for one in expand_folders(inputs) if not (cut and is_cut(excerpt_of(one).name, cut))
+        ]
+        root = common_folder(excerpt_of(one).name for one in inputs)
     form, chosen = batches.format_of(form, out, Format.text), options.channel_of(channel)
     _check_outputs(inputs, chosen == "each", None if into else form, plot)
     for folder in (into, cut):
@@ -72,17 +83,17 @@ def segment(
     identifier = ulimi.load(model, jobs=jobs, device=device).choosing(
         languages, options.priors_of(prior or [])
     )
-    task = _Task(identifier, longest_pause, cut and cut.absolute(), plot and plot.absolute())
+    task = _Task(identifier, longest_pause, cut and cut.absolute(), plot and plot.absolute(), root)
     batches.run(
         identifier,
         inputs,
         identifier.batch_of(task, Timeline.failure, chosen, timeout),
-        _layout(form, bool(out), into),
+        _layout(form, bool(out), into, root),
         stage="Segmenting",
         track=track,
         settings={"format": form, "longest pause": longest_pause}
         | {
-            name: path and str(path)
+            name: path and out and os.path.relpath(path, out.parent)
             for name, path in (("into", into), ("cut", cut), ("plot", plot))
         },
         out=out,
@@ -98,6 +109,7 @@ class _Task:
     longest_pause: float
     cut: Path | None
     plot: Path | None
+    root: Path | None
 
     def __call__(self, excerpt: "Excerpt", threads: int) -> Timeline:
         from ulimi.timeline import files
@@ -105,7 +117,7 @@ class _Task:
 
         with segmented(self.identifier, excerpt, threads, self.longest_pause) as (timeline, audio):
             if self.cut:
-                files.cut(audio, timeline, self.cut)
+                files.cut(audio, timeline, self.cut, self.root)
             if self.plot:
                 from ulimi.timeline.plot import write_plot
 
@@ -117,19 +129,13 @@ def _check_outputs(
     inputs: "list[AudioInput]", each_channel: bool, together: Format | None, plot: Path | None
 ) -> None:
     """`together` is the format, if all the timelines are written one after the other."""
-    from ulimi.batch import excerpt_of, find_sources
-    from ulimi.timeline.formats import recording_id
-
-    if not plot and together not in (Format.rttm, Format.textgrid, Format.srt):
+    if together == Format.rttm:
+        batches.check_distinct(inputs, "RTTM")
+    if not plot and together not in (Format.textgrid, Format.srt):
         return
-    names = [excerpt_of(source).name for source in find_sources(inputs)]
-    several = each_channel or len(names) > 1
+    several = each_channel or len(batches.names_of(inputs)) > 1
     if several and together in (Format.textgrid, Format.srt):
         raise UsageError(f"--format {together} holds one recording and channel; add --into DIR")
-    if together == Format.rttm and names:
-        name, count = Counter(map(recording_id, names)).most_common(1)[0]
-        if count > 1:
-            raise UsageError(f"RTTM cannot tell the {count} recordings {name!r} apart; use jsonl")
     if plot:
         from ulimi.timeline.plot import check_plot
 
@@ -138,7 +144,9 @@ def _check_outputs(
         check_plot(plot)
 
 
-def _layout(form: Format, to_file: bool, into: Path | None) -> "batches.Layout[Timeline]":
+def _layout(
+    form: Format, to_file: bool, into: Path | None, root: Path | None
+) -> "batches.Layout[Timeline]":
     from ulimi.cli import timelines
     from ulimi.cli.answers import styling
     from ulimi.escaping import printable
@@ -154,7 +162,7 @@ def _layout(form: Format, to_file: bool, into: Path | None) -> "batches.Layout[T
             return ""
         if not into:
             return write(timeline)
-        path = into / f"{stem_of(timeline)}.{_SUFFIXES.get(form, form)}"
+        path = into / f"{stem_of(timeline, root)}.{_SUFFIXES.get(form, form)}"
         return printable(str(write_text(path, write(timeline)))) + "\n"
 
     return batches.Layout(lines)

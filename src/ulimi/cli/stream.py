@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 from enum import StrEnum
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -46,7 +47,7 @@ def stream(
         int | None, typer.Option(min=1, max=32, help="Its number of channels; 1.")
     ] = None,
     channel: Annotated[
-        int | None, typer.Option(min=0, help="One channel, counted from 0; else their mean.")
+        str | None, typer.Option(metavar="N", help="One channel, from 0; else whichever speaks.")
     ] = None,
     form: Annotated[
         Format | None,
@@ -59,6 +60,8 @@ def stream(
 
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("pipe audio in, as in: arecord -f S16_LE -r 16000 | ulimi stream")
+    if (chosen := options.channel_of(channel)) == "each":
+        raise UsageError("a stream follows one channel, or whichever is speaking")
     layout = None
     if raw or rate or channels:
         usual = 8000 if raw in (Encoding.mulaw, Encoding.alaw) else 16_000
@@ -73,8 +76,10 @@ def stream(
             print(_line(event) if text else json.dumps(event.to_json()), flush=True)
         return len(events)
 
-    follower = ulimi.Stream(identifier)
-    chunks = read_live(sys.stdin.buffer, layout, channel)
+    for frontend in identifier.model.frontends:
+        frontend.prepare()  # before the audio comes
+    first = next(chunks := read_live(sys.stdin.buffer, layout, chosen))
+    follower, chunks = ulimi.Stream(identifier, channels=first.shape[1]), chain([first], chunks)
     if not sum(show(follower.feed(chunk)) for chunk in chunks) + show(follower.close()):
         _log.info("No speech was heard.")
 

@@ -78,7 +78,7 @@ def train(
             "--extend keeps the model's own system, so it takes no --system or --option"
         )
     if model and not extend:
-        if not (encoding := {"embedding", "whisper", "hmm", "pwrlm"} & set(systems)):
+        if not (encoding := {"embedding", "whisper", "hmm", "pwrlm", "gmm"} & set(systems)):
             raise UsageError("--model names the encoder, which none of these systems has")
         settings = {f"{name}.encoder": model for name in encoding} | settings
     with ulimi.on_cluster(scheduler), progress_bars() as progress:
@@ -130,16 +130,17 @@ def _save(trained: "Trained", out: Path, overwrite: bool, title: str) -> None:
     trained.save(out, overwrite=overwrite)
     trials = trained.validation
     interval = bootstrap(trials)["accuracy"]
+    unit = "clips" if len(set(trials.ids)) == len(trials) else "windows of speech"
     lines = [
         f"Saved a model of {len(trained.languages)} languages in {out}",
-        f"{title}: {100 * trials.right.mean():.1f} % of {len(trials)} clips "
+        f"{title}: {100 * trials.right.mean():.1f} % of {len(trials)} {unit} "
         f"(95 % interval {100 * interval.low:.1f} to {100 * interval.high:.1f})",
     ]
     if pairs := confusion(trials).most_confused(5):
         lines.append("Most confused:")
         lines += [
             f"  {describe(pair.language)} taken for {describe(pair.taken_for)}: "
-            f"{pair.clips} of its clips ({100 * pair.share:.0f} %)"
+            f"{pair.clips} of its {unit} ({100 * pair.share:.0f} %)"
             for pair in pairs
         ]
     print(printable("\n".join(lines)))

@@ -52,6 +52,8 @@ def transcribe(
 
     identifier = ulimi.load(model, jobs=jobs, device=device).choosing(languages)
     work, form = Transcriber(identifier, switch_cost), batches.format_of(form, out, Format.text)
+    if form == Format.ctm:
+        batches.check_distinct(inputs, "CTM")
     batches.run(
         identifier,
         inputs,
@@ -87,7 +89,8 @@ def _ctm(found: "Transcription") -> str:
     if found.error:
         return ""
     name, channel, lines = recording_id(found.path), (found.channel or 0) + 1, []
-    for language, tokens in groupby(found.tokens, lambda token: token.language):
+    in_order = sorted(found.tokens, key=lambda token: token.start)  # two channels may overlap
+    for language, tokens in groupby(in_order, lambda token: token.language):
         lines.append(f";; {name} {language}")
         lines += [f"{name} {channel} {t.start:.3f} {t.end - t.start:.3f} {t.token}" for t in tokens]
     return printable("\n".join(lines or [f";; {name} no speech"])) + "\n"

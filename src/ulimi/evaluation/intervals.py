@@ -26,7 +26,13 @@ def bootstrap(trials: Trials, seed: int = 0, tally: Tally | None = None) -> dict
     if not trials.in_set.any():
         return {}
     tally = tally or Tally(trials)
-    return _intervals([tally.headline(weights) for weights in _weights(trials, seed)])
+    found = _intervals([tally.headline(weights) for weights in _weights(trials, seed)])
+    if (accuracy := found["accuracy"].value) in (0, 1):
+        # Every resample is then the same, so take Clopper and Pearson's bound.
+        groups = speaker_groups(trials)
+        bound = 0.025 ** (1 / int(trials.in_set.sum() if groups is None else groups.max() + 1))
+        found["accuracy"] = Interval(accuracy, *((bound, 1.0) if accuracy else (0.0, 1 - bound)))
+    return found
 
 
 def compare(system: Trials, baseline: Trials, seed: int = 0) -> dict[str, Interval]:

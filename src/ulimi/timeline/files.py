@@ -1,9 +1,10 @@
 """Files made from a timeline, which never replace a file that is already there."""
 
 import filecmp
+import os
 import re
 import wave
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path, PurePath
@@ -17,13 +18,24 @@ from ulimi.timeline.stretches import Timeline
 from ulimi.units import SAMPLE_RATE
 
 _BLOCK = 30.0
+_CUT = re.compile(r"_\d{5,}\.\d{3}-\d{5,}\.\d{3}(\.\d+)?\.wav$")
 _LONGEST_NAME = 200  # bytes, which leaves room for times and a suffix
 
 
-def stem_of(timeline: Timeline) -> str:
-    """What the recording's files are called."""
+def common_folder(names: Iterable[str]) -> Path | None:
+    folders = {os.path.dirname(os.path.abspath(name)) for name in names}  # noqa: PTH100, PTH120
+    return Path(os.path.commonpath(folders)) if len(folders) > 1 else None
+
+
+def stem_of(timeline: Timeline, root: Path | None = None) -> str:
+    """What the recording's files are called. Its folders below `root` keep namesakes apart."""
     channel = "" if timeline.channel is None else f".channel{timeline.channel}"
-    return _safe(PurePath(timeline.path).stem) + channel
+    path = PurePath(os.path.relpath(timeline.path, root) if root else PurePath(timeline.path).name)
+    return "/".join(map(_safe, [*path.parent.parts, path.stem])) + channel
+
+
+def is_cut(name: str, folder: Path) -> bool:
+    return bool(_CUT.search(name)) and Path(name).resolve().is_relative_to(folder.resolve())
 
 
 def write_text(path: Path, text: str) -> Path:
@@ -33,12 +45,12 @@ def write_text(path: Path, text: str) -> Path:
         return _keep(draft, path)
 
 
-def cut(audio: Audio, timeline: Timeline, folder: Path) -> list[Path]:
+def cut(audio: Audio, timeline: Timeline, folder: Path, root: Path | None = None) -> list[Path]:
     """Write each stretch as FOLDER/LANGUAGE/NAME_START-END.wav, in 16 bits at 16 kHz."""
     channels = list(range(audio.channels)) if timeline.channel is None else [timeline.channel]
     paths = []
     for stretch in timeline.stretches:
-        name = f"{stem_of(timeline)}_{stretch.start:09.3f}-{stretch.end:09.3f}.wav"
+        name = f"{stem_of(timeline, root)}_{stretch.start:09.3f}-{stretch.end:09.3f}.wav"
         path = folder / _safe(stretch.language) / name
         with _draft(path) as draft:
             with wave.open(str(draft), "wb") as file:

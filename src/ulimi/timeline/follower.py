@@ -16,6 +16,8 @@ _EARLIEST: Seconds = 1.2
 _RETRY: Seconds = 0.25
 # The probability that is asked for falls as the wait grows.
 _WAITS, _SURE = (2.0, 7.9, 8.0), (0.95, 0.5, 0.0)
+_ANSWER: Seconds = 1.0  # after so much silence, whoever spoke is waiting for an answer
+_HURRY = 3  # and each second of it counts as so many
 
 # Switches.
 _WINDOW: Seconds = 3.1
@@ -64,6 +66,7 @@ class Follower:
         self._unscored: Seconds = 0.0
         self._current: int | None = None
         self._lead: float | None = None
+        self._chances: Floats = np.zeros(0)
         self._sums, self._starts = np.zeros((2, len(self._log_prior)))
 
     def hear(self, start: Seconds, samples: Floats, now: Seconds) -> list[Event]:
@@ -72,7 +75,7 @@ class Follower:
         if self._current is None:
             # Each try hears it all again, so tries grow rarer.
             due = self._held >= _EARLIEST and self._unscored >= max(_RETRY, self._held / 6)
-            return self._decide(now, False) if due else []
+            return self._decide(now, self._held) if due else []
         while self._held > _WINDOW:
             self._speech.popleft()
         return self._watch(now) if self._unscored >= _STRIDE else []
@@ -80,17 +83,26 @@ class Follower:
     def pause(self, now: Seconds) -> list[Event]:
         """A turn may end here, so the next window does not reach back across it."""
         if self._current is None:
-            return self._decide(now, False) if self._unscored and self._held >= _EARLIEST else []
+            return self._decide(now, self._held) if self._held >= _EARLIEST else []
         if self._held < _SHORTEST:
             return []
         events = self._watch(now) if self._unscored else []
         self._speech.clear()
         return events
 
+    def wait(self, now: Seconds) -> list[Event]:
+        """Silence after undecided speech counts as waiting, though it never forces a guess."""
+        if self._current is not None or not self._speech:
+            return []
+        start, samples = self._speech[-1]
+        if (silence := now - start - len(samples) / SAMPLE_RATE) < _ANSWER:
+            return []
+        return self._decide(now, min(self._held + _HURRY * silence, _WAITS[1]))
+
     def finish(self, now: Seconds) -> list[Event]:
         """If there was speech and no decision, the best guess is made now."""
         if self._current is None and self._speech:
-            return self._decide(now, True)
+            return self._decide(now, np.inf)
         return self.pause(now)
 
     @property
@@ -104,14 +116,15 @@ class Follower:
         self._lead = lead if self._lead is None else lead + _MEMORY * (self._lead - lead)
         return scores
 
-    def _decide(self, now: Seconds, must: bool) -> list[Event]:
-        chances = np.exp(log_softmax(self._score() + self._log_prior))
-        best = int(chances.argmax())
-        if chances[best] < np.interp(self._held, _WAITS, _SURE) and not must:
+    def _decide(self, now: Seconds, waited: Seconds) -> list[Event]:
+        if self._unscored:
+            self._chances = np.exp(log_softmax(self._score() + self._log_prior))
+        best = int(self._chances.argmax())
+        if self._chances[best] < np.interp(waited, _WAITS, _SURE):
             return []
         start = self._speech[0][0]
         self._speech.clear()
-        return [self._announce(best, now, start, chances[best])]
+        return [self._announce(best, now, start, self._chances[best])]
 
     def _watch(self, now: Seconds) -> list[Event]:
         assert self._current is not None

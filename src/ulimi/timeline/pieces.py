@@ -64,7 +64,11 @@ def find_pieces(audio: Audio, excerpt: Excerpt) -> Iterator[tuple[Piece, Floats]
 
 
 def one_sound(block: Floats) -> Floats:
-    """[channels, samples] as one channel. Of channels that differ, only their speech is mixed."""
+    """[channels, samples] as one channel.
+
+    Of channels that differ, whichever began to speak first is heard until it stops. Two languages
+    laid over each other would sound like a third.
+    """
     if not np.isfinite(block).all():
         raise AudioError("its samples are not all finite numbers")
     if block.shape[1] < FRAME:
@@ -72,10 +76,13 @@ def one_sound(block: Floats) -> Floats:
     sounds = list(distinct_sounds(block))
     if len(sounds) == 1:
         return sounds[0]
-    mix = np.zeros(block.shape[1], np.float32)
-    for sound in sounds:
-        mix += normalise(sound) * np.repeat(speech_in(sound), FRAME)[: len(sound)]
-    return mix
+    speaking = np.array([speech_in(sound) for sound in sounds]).T
+    heard, holder = np.zeros_like(speaking), 0
+    for frame, active in enumerate(speaking):
+        holder = holder if active[holder] else int(active.argmax())
+        heard[frame, holder] = active[holder]
+    kept = np.repeat(heard.T, FRAME, axis=1)[:, : block.shape[1]]
+    return np.asarray((kept * [normalise(sound) for sound in sounds]).sum(axis=0))
 
 
 def _cut(strengths: Floats, start: int, end: int) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from ulimi.corpus.folds import NEVER_HELD_OUT, assign_folds
+from ulimi.corpus.folds import FOLDS, NEVER_HELD_OUT, assign_folds
 from ulimi.corpus.utterance import Utterance
 from ulimi.corpus.voices import group_voices
 from ulimi.frontends.base import Clip
@@ -85,7 +85,7 @@ def cross_validate(
     return HeldOut.join(parts)
 
 
-def fold_clips(heard: Sequence[Heard], count: int = 5) -> tuple[list[Clip], Ints]:
+def fold_clips(heard: Sequence[Heard], count: int | None = None) -> tuple[list[Clip], Ints]:
     """Every clip, and its fold. An augmented copy goes where its original goes."""
     voices = _voices(heard)
     languages: list[str] = []
@@ -99,7 +99,7 @@ def fold_clips(heard: Sequence[Heard], count: int = 5) -> tuple[list[Clip], Ints
             speakers.append(voices[one.utterance])
             files.append(one.utterance.path)
             utterances.append(one.utterance)
-            parts.append((one.utterance, index * count // originals))
+            parts.append((one.utterance, index * (count or FOLDS) // originals))
     folds = assign_folds(languages, speakers, files, utterances, parts, count=count)
     return [clip for one in heard for clip in one.clips], folds[windows]
 
