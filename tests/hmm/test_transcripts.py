@@ -126,6 +126,60 @@ def test_a_textgrid_wins_over_the_text_that_it_was_aligned_to(formats, tmp_path)
     assert said(tmp_path, "b.wav") == [("", "a b")]
 
 
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("t ax-h t-S", [("", "t ax-h t-S")]),
+        ("sil-a a-b sp b-c", [("", "a b"), ("", "c")]),
+        ("sil_S S_B AH0_E SPN_S", [("", "S AH"), (NOISE, NOISE)]),
+    ],
+)
+def test_contexts_and_places_are_dropped_but_names_stay(tmp_path, labels, expected):
+    (tmp_path / "a.lab").write_text(labels.replace(" ", "\n"))
+    assert said(tmp_path, "a.wav") == expected
+
+
+def test_an_alignment_of_states_is_refused(tmp_path):
+    (tmp_path / "a.lab").write_text("0 100000 s2 -3 a\n100000 200000 s3 -3\n")
+    with pytest.raises(CorpusError, match=r"a\.lab, line 2: these are states"):
+        said(tmp_path, "a.wav")
+
+
+def test_an_id_that_is_the_recordings_name_is_cut_where_there_are_times(tmp_path):
+    mlf = written(tmp_path, MLF)
+    assert said(mlf, "en/a.wav", id="a", end=0.2) == [("hi", "HH")]
+    assert said(mlf, "call-2.wav", id="call-2", end=2.0) == [("", "o")]
+
+
+def write_grid(folder, tiers):
+    lines = ['"ooTextFile" "TextGrid" 0 4 <exists>', str(len(tiers))]
+    for name, intervals in tiers.items():
+        lines.append(f'"IntervalTier" "{name}" 0 4 {len(intervals)}')
+        lines += [f'{start} {end} "{label}"' for start, end, label in intervals]
+    (folder / "a.TextGrid").write_text("\n".join(lines))
+
+
+def test_two_speakers_are_kept_apart(tmp_path):
+    tiers = {
+        "A - words": [(0, 2, "yes")],
+        "A - phones": [(0, 1, "y"), (1, 2, "s"), (2, 4, "sil")],
+        "B - words": [(0.5, 2.5, "no"), (3, 4, "oh")],
+        "B - phones": [(0.5, 1.5, "n"), (1.5, 2.5, "o"), (3, 4, "o")],
+    }
+    write_grid(tmp_path, tiers)
+    assert said(tmp_path, "a.wav", speaker="A") == [("yes", "y s")]
+    assert said(tmp_path, "a.wav", speaker="b", end=3.0) == [("no", "n o")]
+    assert said(tmp_path, "a.wav", start=2.5) == [("oh", "o")]
+    with pytest.raises(ValueError, match=r"\['A', 'B'\] all speak during it in .*a\.TextGrid"):
+        said(tmp_path, "a.wav", speaker="C")
+
+
+def test_two_tiers_of_the_same_speech_are_not_interleaved(tmp_path):
+    write_grid(tmp_path, {"phones": [(0, 1, "a")], "MAU": [(0, 1, "a:")]})
+    with pytest.raises(ValueError, match="tiers of phones that overlap"):
+        said(tmp_path, "a.wav")
+
+
 needs_espeak = pytest.mark.skipif(
     not shutil.which("espeak-ng"), reason="espeak-ng is not installed"
 )

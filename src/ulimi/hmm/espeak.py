@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from ulimi.errors import UsageError
-from ulimi.hmm.units import Lexicon
+from ulimi.hmm.units import SIGNS, Lexicon
 
 _LONGEST = 100  # characters: a longer run of text is not a word, and espeak-ng would break it up
 _NOT_PHONES = re.compile(r"\([^)]*\)|[ˈˌ-]")  # changes of language, and marks of stress
@@ -24,8 +24,10 @@ def espeak_lexicon(words: Iterable[str], language: str) -> Lexicon:
 
 
 def _plain(word: str) -> str:
-    """Without punctuation, which would end a clause or open espeak-ng's own markup."""
-    return "".join(c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in word)
+    """With only the punctuation that is said. The rest would end a clause or open markup."""
+    word = re.sub(r"[-.,:](?!\d)", " ", word.replace("ŉ", "'n").replace("ʼn", "'n"))
+    kept = f"'-.,:{SIGNS}"
+    return "".join(c if c in kept or unicodedata.category(c)[0] in "LMN" else " " for c in word)
 
 
 def _speak(words: list[str], voice: str) -> list[str]:

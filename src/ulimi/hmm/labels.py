@@ -16,6 +16,7 @@ _TICKS = 1e7
 _FIELD = re.compile(r""""((?:\\.|[^"\\])+)"(?!\S)|(\S+)""")
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
+_STATE = re.compile(r"(.+_)?s\d+")
 
 
 class Label(NamedTuple):
@@ -59,16 +60,20 @@ def read_mlf(path: Path) -> dict[str, list[Label]]:
 
 
 def _labels(path: Path, lines: Iterable[tuple[int, str]]) -> list[Label]:
-    labels = []
+    labels: list[Label] = []
     for number, line in lines:
         if line.strip() == "///":  # other transcriptions of the same speech follow
             break
         with blame(path, number):
-            labels.append(_label([quoted or bare for quoted, bare in _FIELD.findall(line)]))
+            fields = [quoted or bare for quoted, bare in _FIELD.findall(line)]
+            before = [label.phone for label in labels[-2:] if label.phone != "sp"]
+            labels.append(_label(fields, before[-1] if before else ""))
+            if len(labels) == 2 and all(_STATE.fullmatch(label.phone) for label in labels):
+                raise ValueError("these are states, not phones: align without HVite's -f")
     return labels
 
 
-def _label(fields: list[str]) -> Label:
+def _label(fields: list[str], before: str) -> Label:
     times: list[float] = []
     while len(times) < 2 and len(fields) > 1 and _NUMBER.fullmatch(fields[0]):
         if not re.fullmatch(r"\d{1,18}", time := fields.pop(0)):
@@ -80,10 +85,17 @@ def _label(fields: list[str]) -> Label:
         raise ValueError("expected one phone a line, as '[start end] phone [score] [word]'")
     if times != sorted(times):
         raise ValueError("the end is before the start")
-    if triphone := re.fullmatch(r"[^-+]+-([^-+]+)(?:\+[^-+]+)?|([^-+]+)\+[^-+]+", phone):
-        phone = triphone[1] or triphone[2]
     middle = sum(times) / len(times) if times else None
-    return Label(_unescape(phone), middle, _unescape(words[0]) if words else None)
+    return Label(_centre(_unescape(phone), before), middle, _unescape(words[0]) if words else None)
+
+
+def _centre(phone: str, before: str) -> str:
+    """The b of a-b+c, b+c or a-b. A hyphen can also be part of a name, as in TIMIT's ax-h."""
+    if triphone := re.fullmatch(r"(?:[^-+]+-)?([^-+]+)\+[^-+]+", phone):
+        return triphone[1]
+    left, _, centre = phone.partition("-")
+    is_context = left in ("sil", "sp", before) and phone != "ax-h"
+    return centre if left and centre and is_context else phone
 
 
 def _unescape(field: str) -> str:

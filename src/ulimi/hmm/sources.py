@@ -11,19 +11,19 @@ from ulimi.corpus.utterance import Utterance
 from ulimi.errors import CorpusError
 from ulimi.hmm.decoding import Vocabulary
 from ulimi.hmm.espeak import espeak_lexicon
+from ulimi.hmm.lexicons import read_lexicon, read_questions
 from ulimi.hmm.ngram import NgramModel, read_arpa, train_ngram
 from ulimi.hmm.settings import Settings
-from ulimi.hmm.transcripts import phone_transcripts
+from ulimi.hmm.transcripts import phone_transcripts, words_for_phones
 from ulimi.hmm.units import (
     NOISE,
     Lexicon,
     Transcript,
     Word,
     headword,
+    is_mark,
     plain_phone,
     pronounce,
-    read_lexicon,
-    read_questions,
     units_of,
     words_of,
 )
@@ -49,11 +49,20 @@ class Sources:
 
     def check(self, utterances: Sequence[Utterance]) -> None:
         """Refuse now what would fail after the long work."""
-        self.transcripts(utterances)
-        for language in {utterance.language for utterance in utterances}:
-            self._path(self.settings.arpa, language)
-        if self.settings.questions and not self.questions:
-            raise CorpusError(f"{self.settings.questions}: it holds no questions")
+        found = self.transcripts(utterances)
+        for language in sorted({utterance.language for utterance in found}):
+            if arpa := self._path(self.settings.arpa, language):
+                own = [words for u, words in found.items() if u.language == language]
+                if self.settings.tokens == "units":
+                    _check_unit_model(arpa, language, _units_in(own))
+                else:
+                    self.vocabulary(language, own, _units_in(own))
+        units = _units_in(found.values())
+        if self.settings.questions and not any(units & phones for phones in self.questions):
+            raise CorpusError(
+                f"{self.settings.questions}: it holds no questions about these units: "
+                f"{_some(units)}"
+            )
 
     def transcripts(self, utterances: Iterable[Utterance]) -> dict[Utterance, Transcript]:
         """Those that can be known. The rest are reported, and a language with none is refused."""
@@ -72,11 +81,17 @@ class Sources:
                     self._found[utterance] = f"{utterance.path}: {error}"
         found = {u: said for u in utterances if not isinstance(said := self._found[u], str)}
         for language, own in new.items():
-            units = {s for u in found if u.language == language for w in found[u] for s in w.units}
-            if not units:
+            usable = {u: words for u, words in found.items() if u.language == language}
+            if not (units := _units_in(usable.values())):
                 raise CorpusError(
                     f"HMMs need transcripts, and {language!r} has none that can be used. "
                     f"For one, {self._found[own[0]]}"
+                )
+            path = self._path(self.settings.transcripts, language)
+            if path and (labels := words_for_phones(usable)):
+                raise CorpusError(
+                    f"{path}: the labels of {language!r} are words, such as {_some(labels)}, and "
+                    "transcripts needs phones. Put words in the corpus's text column."
                 )
             if len(units) > MOST_UNITS:
                 raise CorpusError(
@@ -100,10 +115,7 @@ class Sources:
         if self.settings.tokens == "units":
             if not arpa:
                 return Vocabulary(train_ngram(sentences, order, units))
-            names = {unit.lower(): unit for unit in units} | {unit: unit for unit in units}
-            return Vocabulary(
-                read_arpa(arpa, lambda s: names.get(plain_phone(s)) or names.get(s.lower()))
-            )
+            return Vocabulary(read_arpa(arpa, _unit_namer(units)))
 
         heard = Counter(word for words in transcripts for word in words)
         lexicon = {word.text: word.units for word, _ in reversed(heard.most_common())}
@@ -139,7 +151,7 @@ class Sources:
         """An ARPA model of the `known` words, or of all."""
 
         def rename(word: str) -> str | None:
-            name = headword(word)
+            name = "" if is_mark(word) else headword(word)
             return name if name and (known is None or name in known) else None
 
         if (path, known) not in self._arpas:
@@ -180,6 +192,35 @@ class Sources:
             raise CorpusError(f"{path}: no such file or folder")
         warn_once(f"{path} does not exist, so {language!r} does without it.")
         return None
+
+
+def _units_in(transcripts: Iterable[Transcript]) -> set[str]:
+    return {unit for words in transcripts for word in words for unit in word.units} - {NOISE}
+
+
+def _some(symbols: Collection[str]) -> str:
+    return " ".join(sorted(symbols)[:12]) + " …" * (len(symbols) > 12)
+
+
+def _unit_namer(units: Collection[str]) -> Callable[[str], str | None]:
+    """Gives the unit that an ARPA file's symbol stands for."""
+    names = {unit.lower(): unit for unit in units} | {unit: unit for unit in units}
+    return lambda symbol: names.get(plain_phone(symbol)) or names.get(plain_phone(symbol).lower())
+
+
+def _check_unit_model(path: Path, language: str, units: set[str]) -> None:
+    symbols, unit_of = read_arpa(path).words, _unit_namer(units)
+    lacking = units - set(map(unit_of, symbols))
+    # A large model of words has every letter as a word too.
+    others = sum(len(symbol) > 1 and not unit_of(symbol) for symbol in symbols)
+    if 2 * len(lacking) > len(units) or others > MOST_UNITS:
+        raise CorpusError(
+            f"{path}: not a model of the units of {language!r} ({_some(units)}): only "
+            f"{len(units) - len(lacking)} of its {len(symbols)} tokens are among those "
+            f"{len(units)}. For a model of words, give the option tokens=words"
+        )
+    if lacking:
+        warn_once(f"{path} lacks units of {language!r}, which are never decoded: {_some(lacking)}")
 
 
 @cache

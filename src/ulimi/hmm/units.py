@@ -5,17 +5,20 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from ulimi.corpus.textfiles import numbered_lines, read_text
-from ulimi.errors import CorpusError
 from ulimi.lattice.tokens import is_filler
 
 SILENCE = "<sil>"
 NOISE = "<noise>"
 SHARED = -1
 """The language of silence and noise."""
+
+SIGNS = "%‰°$€£¥₹"
+"""These are said, where they touch a number."""
+
+STRESS = '"%ˈˌ'
+"""The marks of X-SAMPA and the IPA."""
 
 
 class Word(NamedTuple):
@@ -28,17 +31,28 @@ class Word(NamedTuple):
 Transcript: TypeAlias = tuple[Word, ...]
 Lexicon: TypeAlias = Mapping[str, tuple[str, ...]]
 
-_TOKEN = re.compile(r"\[[^\]]*\]|[^\s\[]+")
-_SEPARATORS = re.compile(r"[-‐–—/,;:.…]")
+_MARK = re.compile(r"\[[^\]]*\]|(?<!<)<[^\s<>][^<>]*>|\{[^{}]*\}")
+_PAUSE = re.compile(r"(?i)!|.*sil|.(/?s|sp|eps|blk|pause).$")
+_TAG = re.compile(r"</?([\w-]+)[^<>]*>")
+_TOKEN = re.compile(rf"{_MARK.pattern}|(?:(?!{_MARK.pattern})[^\s\[])+")
+_SEPARATORS = re.compile(r"(?!(?<=\d)[.,:]\d|^-\d)[-‐–—/,;:.…]")  # but not those of a number
+_ELIDED = frozenset("kmnrst")  # words after an apostrophe, as in Afrikaans 'n and Dutch 't
+
+
+def is_mark(token: str) -> bool:
+    """Whether it stands for noise or a pause. A bare "sil" is a word in several languages."""
+    return bool(_MARK.fullmatch(token)) or (not token[0].isalpha() and is_filler(token))
 
 
 def words_of(text: str, lexicon: Lexicon | None = None) -> list[str]:
     """The words in lower case, and `NOISE` for its marks. A compound in the lexicon stays whole."""
+    paired = re.findall(r"</([\w-]+)", text.lower())
+    text = _TAG.sub(lambda tag: " " if tag[1].lower() in paired else tag[0], text)
+    text = re.sub(rf"(?<=\d)\s(?=[{SIGNS}](?!\d))", "", text)
     words = []
     for token in _TOKEN.findall(text):
-        # Only marks in brackets: a bare "sil" is a word in several languages.
-        if not token[0].isalpha() and is_filler(token):
-            words += [NOISE] * bool(re.match(r"(?!.*sil)(\[|\+|<.*noise)", token.lower()))
+        if is_mark(token):
+            words += [] if _PAUSE.match(token) else [NOISE]
         elif lexicon and headword(token) in lexicon:
             words.append(headword(token))
         else:
@@ -52,9 +66,10 @@ def pronounce(word: str, lexicon: Lexicon | None = None) -> tuple[str, ...]:
         return (NOISE,)
     if lexicon is None:
         return _spell(word)
-    if word not in lexicon:
-        raise ValueError(f"{word!r} is not in the lexicon")
-    return lexicon[word]
+    for spelling in (word, word.removeprefix("'"), f"'{word}"):
+        if spelling in lexicon:
+            return lexicon[spelling]
+    raise ValueError(f"{word!r} is not in the lexicon")
 
 
 def units_of(text: str, lexicon: Lexicon | None = None) -> Transcript:
@@ -65,7 +80,7 @@ def units_of(text: str, lexicon: Lexicon | None = None) -> Transcript:
     return tuple(word for word in words if word.units)
 
 
-def _fold(word: str) -> str:
+def fold(word: str) -> str:
     return unicodedata.normalize("NFC", word.replace("İ", "i").replace("’", "'").lower())
 
 
@@ -73,60 +88,28 @@ def _spell(word: str) -> tuple[str, ...]:
     if any(character.isnumeric() and not character.isalpha() for character in word):
         raise ValueError(f"{word!r} is not spelt as it is said")
     # A Hangul syllable is two or three letters, and there are thousands of syllables.
-    letters = re.sub("[가-힣]+", lambda run: unicodedata.normalize("NFD", run[0]), _fold(word))
+    letters = re.sub("[가-힣]+", lambda run: unicodedata.normalize("NFD", run[0]), fold(word))
     return tuple(letter for letter in letters if unicodedata.category(letter)[0] in "LM")
 
 
 def headword(word: str) -> str:
-    """A word in lower case, without the punctuation around it."""
-    folded = _fold(word)
-    return folded.strip("".join(c for c in folded if unicodedata.category(c)[0] in "PS"))
-
-
-def read_lexicon(path: Path) -> Lexicon:
-    """Each word's first pronunciation, from lines of a word and its phones.
-
-    This is Kaldi's `lexicon.txt` and `lexiconp.txt`, and CMUdict, whose stress digits are dropped.
-    """
-    lexicon: dict[str, tuple[str, ...]] = {}
-    marked: dict[str, tuple[str, ...]] = {}
-    for number, line in numbered_lines(read_text(path)):
-        if line.lstrip().startswith((";;;", "#")):
-            continue
-        word, *phones = line.partition(" #")[0].split()
-        while phones and re.fullmatch(r"\d+\.\d*(e-?\d+)?|1", phones[0]):
-            del phones[0]
-        if not phones or re.search(r"\w[,;|]\w", word) or phones[0].startswith('"'):
-            raise CorpusError(
-                f"{path}, line {number}: expected a word and its phones, with only spaces or "
-                "tabs between them"
-            )
-        bare = re.sub(r"\(\d+\)$", "", word)
-        # "'em" and "em" share a headword, and the plain spelling should have it.
-        entries = lexicon if headword(bare) == _fold(bare) else marked
-        entries.setdefault(headword(bare), tuple(map(plain_phone, phones)))
-    marked.pop("", None)
-    if not lexicon and not marked:
-        raise CorpusError(f"{path}: the lexicon has no words")
-    return marked | lexicon
-
-
-def read_questions(path: Path) -> list[set[str]]:
-    """Sets of phones, one a line: Kaldi's `extra_questions.txt`, or HTK's `QS` commands."""
-    sets = []
-    for _, line in numbered_lines(read_text(path)):
-        if listed := re.match(r"\s*QS\s.*?\{(.*)\}", line, re.IGNORECASE):
-            patterns = (pattern.strip(" \t\"'") for pattern in listed[1].split(","))
-            sets.append({re.sub(r"^\*\+|-\*$", "", pattern) for pattern in patterns})
-        elif not line.lstrip().startswith("#"):
-            sets.append(set(re.split(r"[\s,;]+", line.strip())))
-    plain = [{plain_phone(phone) for phone in phones} for phones in sets]
-    return [{SILENCE if p.lower() in ("sil", "sp") else p for p in phones} for phones in plain]
+    """A word in lower case, without the punctuation around it unless that changes what is said."""
+    folded = fold(word)
+    bare = folded.strip("".join(c for c in folded if unicodedata.category(c)[0] in "PS"))
+    if bare in ("", folded):
+        return bare
+    before, _, after = folded.partition(bare)
+    if bare in _ELIDED and before.endswith(("'", "‘")) and "'" not in after:
+        return f"'{bare}"
+    if bare[0].isdigit() and before.endswith(("-", *SIGNS)):
+        bare = before[-1] + bare
+    return bare + after[0] if bare[-1].isdigit() and after.startswith(tuple(SIGNS)) else bare
 
 
 def plain_phone(phone: str) -> str:
-    """A phone without CMUdict's stress digit."""
-    return re.sub(r"^([A-Z]{2})[012]$", r"\1", phone)
+    """A phone without stress, and without Kaldi's mark of its place in the word."""
+    bare = re.sub(r"_[BEIS]$", "", phone).lstrip(STRESS) or phone
+    return re.sub(r"^([A-Z]{2})[012]$", r"\1", bare)
 
 
 @dataclass(frozen=True)

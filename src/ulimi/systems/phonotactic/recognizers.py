@@ -55,7 +55,14 @@ class Shelf:
 
     def tokenizer(self, name: str) -> Tokenizer:
         streams = list(self.streams(name).values())
-        if len(streams) != 1 or streams[0].marks or streams[0].spelt:
+        if any(stream.spelt for stream in streams):
+            raise UsageError(
+                "sounds are spelt from a lattice of words and have none of their own: "
+                f"in {name!r}, put words for sounds"
+            )
+        if marks := [mark for stream in streams for mark in stream.marks]:
+            raise UsageError(f"a lattice holds no marks of prosody: take +{marks[0]} off {name!r}")
+        if len(streams) != 1:
             raise UsageError(
                 f"name one tokenizer of words or phones, such as hmm@en:DIR, not {name!r}"
             )
