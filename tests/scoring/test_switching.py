@@ -70,3 +70,8 @@ def test_an_accent_that_favours_one_language_throughout_is_allowed_for():
     chain = chain_of(truth, 6, 5.5 * (np.arange(40) == 0))
     assert chain.scores.argmax(axis=1).tolist() != truth
     assert label(chain, [0, 1], np.full(2, 0.5)).argmax(axis=1).tolist() == truth
+
+
+def test_a_language_that_an_accent_weakens_is_kept_for_its_contrast():
+    truth = [0, 0, 1, 1] * 10
+    assert decode(chain_of(truth, 6, 3.5 * (np.arange(40) == 0))) == truth

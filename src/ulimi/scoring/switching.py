@@ -81,7 +81,8 @@ def find_languages(chain: Chain, log_prior: Floats, handicap: float) -> tuple[li
 
     Languages are added while that makes the recording likelier. But a voice can sound a little
     more like a neighbouring language all through a recording, and that adds up. So each must
-    then keep its place with a `handicap` on every piece, which only a clear lead overcomes.
+    then keep its place on centred scores, with a `handicap` on every piece. Only a clear contrast
+    between its pieces and the others overcomes that.
     """
     likelihoods, hazards = chain.likelihoods(), chain.hazards
     chosen = [int((np.log(likelihoods).sum(axis=0) + log_prior).argmax())]
@@ -103,34 +104,40 @@ def find_languages(chain: Chain, log_prior: Floats, handicap: float) -> tuple[li
     cost = max(-1.0, _COST * np.log(len(hazards) / _USUAL))
     while len(chosen) > 1:
         turns = np.array([np.roll(np.arange(len(chosen)), -1 - i) for i in range(len(chosen))])
-        sets, rest = np.array(chosen)[turns], weights[turns[:, :-1]]
+        rest = weights[turns[:, :-1]]
         rest /= rest.sum(axis=1, keepdims=True)
-        worth = log_evidence(likelihoods, hazards, sets, weights[turns], doubt) + log_prior[chosen]
-        without = log_evidence(likelihoods, hazards, sets[:, :-1], rest)
+        fair = _centred(np.log(np.exp(chain.scores[:, chosen]) + _FLOOR), chain, weights)
+        worth = log_evidence(fair, hazards, turns, weights[turns], doubt) + log_prior[chosen]
+        without = log_evidence(fair, hazards, turns[:, :-1], rest)
         if not (failing := worth - without < cost).any():
             break
         weakest = np.where(failing, without - log_prior[chosen], -np.inf).argmax()
-        chosen = sets[weakest, :-1].tolist()
+        chosen = [chosen[index] for index in turns[weakest, :-1]]
         weights = _reweigh(likelihoods[:, chosen], hazards, rest[weakest])
     return chosen, weights
 
 
 def label(chain: Chain, chosen: list[int], weights: Floats) -> Floats:
-    """[pieces, chosen]: the chance of each language.
+    """[pieces, chosen]: the chance of each language."""
+    fair = _centred(chain.scores[:, chosen].clip(-50), chain, weights)
+    return posteriors(fair, chain.hazards, weights)
+
+
+def _centred(scores: Floats, chain: Chain, weights: Floats) -> Floats:
+    """Likelihoods for the scores of a few languages.
 
     An accent or a channel favours one language throughout. So each language's scores are
     centred between their mean where it is spoken and their mean where it is not.
     """
-    scores = chain.scores[:, chosen].astype(float).clip(-50)
-    scores -= scores.mean(axis=1, keepdims=True)
-    trust, bias = chain.trust[:, None], np.zeros(len(chosen))
+    scores = scores - scores.mean(axis=1, keepdims=True, dtype=float)
+    trust, bias = chain.trust[:, None], np.zeros(len(weights))
     for _ in range(_ROUNDS):
         chances = posteriors(np.exp((scores - bias) * trust), chain.hazards, weights)
         sides = np.stack([chances, 1 - chances]) * trust
         bias = np.minimum(1, weights.min() / _COMMON) * (
             (sides * scores).sum(axis=1) / (sides.sum(axis=1) + 1e-3)
         ).mean(axis=0)
-    return chances
+    return np.asarray(np.exp((scores - bias) * trust))
 
 
 def _reweigh(likelihoods: Floats, hazards: Floats, weights: Floats) -> Floats:

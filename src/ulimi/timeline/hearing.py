@@ -13,7 +13,7 @@ from ulimi.scoring.fusion import log_softmax
 from ulimi.units import SAMPLE_RATE, Floats
 
 _SHORTEST = SAMPLE_RATE * 2 // 5  # no front end meets less than this when it identifies
-_HANDICAP = 2.0
+_HANDICAP = 2.2
 
 
 class Scores(NamedTuple):
@@ -50,4 +50,4 @@ def handicap(lead: float) -> float:
 
     A weak model's leads are never large, so it is asked for less.
     """
-    return min(_HANDICAP, lead / 3)
+    return min(_HANDICAP, lead / 2.7)

@@ -23,7 +23,7 @@ from ulimi.units import Floats, Seconds
 
 _TRUSTED: Seconds = 2.5  # a shorter piece counts for less
 # The log odds of a new turn, for a break of each strength.
-_STRENGTHS, _LOG_ODDS = (0.0, 2.3), (-2.85, 2.9)
+_STRENGTHS, _LOG_ODDS = (0.0, 2.3), (-2.0, 2.9)
 _SUREST = 0.999
 
 
