@@ -159,6 +159,7 @@ def cluster(args, folder):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1"]
         command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *options]
         process = psutil.Popen([*command, "--scheduler-file", "dask.json"], cwd=folder, stderr=-3)
+        stack.callback(process.wait)  # or its time would count towards a later command
         stack.callback(process.terminate)
         return process
 
