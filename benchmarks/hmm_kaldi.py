@@ -95,7 +95,7 @@ def compare(speech, folder, jobs):
     recognizer = Recognizer.from_arrays(load_file(folder / "model"))
     size = len(recognizer.hmms.mixtures), len(recognizer.hmms.mixtures.weights)
     errors = error_rate(zip(references, json.loads((folder / "found").read_text()), strict=True))
-    print(f"Ulimi: {errors:.1%} errors, {size} states and Gaussians")
+    print(f"Ulimi: {errors:.2%} errors, {size} states and Gaussians")
     report("training", trained)
     report("decoding", decoded)
 
@@ -110,7 +110,7 @@ def compare(speech, folder, jobs):
         found = kaldi.best_paths(*weights)
         scored[weights] = error_rate(zip(references, (found[u] for u in test), strict=True))
     best = min(scored, key=scored.get)
-    print(f"Kaldi: {scored[best]:.1%} errors at {best}, {kaldi.size()} states and Gaussians")
+    print(f"Kaldi: {scored[best]:.2%} errors at {best}, {kaldi.size()} states and Gaussians")
     report("training", their_training, trained)
     report("decoding", lattices, decoded)
     report("decoding without lattices", best_only, decoded)

@@ -7,12 +7,14 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from ulimi import watchdog
 from ulimi.errors import ModelError, WorkerError
-from ulimi.parallel import in_processes, ordered_map
+from ulimi.parallel import in_processes, in_threads, ordered_map
 
 BOTH = pytest.mark.parametrize("processes", [False, True])
 
@@ -122,3 +124,17 @@ print(next(outcomes), flush=True)
     assert done.stderr == b""
     worker = int(done.stdout)
     assert not psutil.pid_exists(worker) or psutil.Process(worker).memory_info().rss == 0
+
+
+def test_blas_has_one_thread_until_the_last_of_two_overlapping_pools_ends():
+    def threads(_=None):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    np.ones((2, 2)) @ np.ones(2)
+    with threadpool_limits(2, "blas"):
+        first, second = (in_threads(threads, range(3), 2) for _ in range(2))
+        assert next(first) == next(second) == {1}
+        first.close()
+        assert threads() == {1}
+        second.close()
+        assert threads() == {2}

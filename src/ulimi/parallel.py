@@ -85,9 +85,29 @@ def in_threads(
     if jobs <= 1:
         yield from map(work, items)
         return
-    with _Threads(work, jobs) as pool:
+    with _one_blas_thread(), _Threads(work, jobs) as pool:
         for _, pending in _in_order(pool, items):
             yield pending.result()
+
+
+_blas_lock = threading.RLock()  # collecting an abandoned generator may take it again
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would fight ours for the cores. The last pool to end restores them."""
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 def in_processes(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +16,7 @@ from ulimi.errors import AudioError, UsageError
 from ulimi.frontends.recording import Listening
 from ulimi.hmm.decoding import Decoder, Hypothesis
 from ulimi.identifier import Identifier
+from ulimi.parallel import in_threads
 from ulimi.systems.hmm import HmmSystem
 from ulimi.units import SAMPLE_RATE, Floats, Ints, Seconds
 
@@ -25,6 +26,10 @@ class TimedToken(NamedTuple):
     start: Seconds
     end: Seconds
     language: str
+
+
+_Span = tuple[Seconds, Seconds]
+_Decoded = tuple[list[TimedToken], Floats]
 
 
 @dataclass(frozen=True)
@@ -79,25 +84,38 @@ class Transcriber:
     def transcribe(self, excerpt: Excerpt, threads: int = 1) -> Transcription:
         """Raises `InputError` on bad input."""
         with open_audio(excerpt) as audio:
-            pieces = [
-                (span, sound, self._decode(self._decoder, *window, span[0], threads))
-                for span, windows in _blocks(excerpt, audio)
-                for sound, window in enumerate(windows)
-            ]
-            if pieces and not self._free:
+            # Blocks side by side use the cores better than one block spread over them.
+            apart = threads if audio.duration > 2 * LONGEST_WINDOW else 1
+
+            def decode(
+                decoder: Decoder, blocks: Iterable[tuple[_Span, Floats]]
+            ) -> dict[_Span, list[_Decoded]]:
+                def one(block: tuple[_Span, Floats]) -> tuple[_Span, list[_Decoded]]:
+                    (start, _), windows = block[0], _windows(block[1])
+                    return block[0], [
+                        self._decode(decoder, *window, start, threads // apart)
+                        for window in windows
+                    ]
+
+                return dict(in_threads(one, blocks, apart))
+
+            found = decode(self._decoder, _blocks(excerpt, audio))
+            evidence = [margins for sounds in found.values() for _, margins in sounds]
+            if evidence and not self._free:
                 # A long recording is decoded in blocks, which must agree on one language.
-                best = int(np.sum([evidence for *_, (_, evidence) in pieces], axis=0).argmax())
-                only, language = self._decoder.among([best]), self._system.languages[best]
-                for at, (span, sound, (tokens, _)) in enumerate(pieces):
-                    if tokens and tokens[0].language != language:
-                        window = _windows(_read(excerpt, audio, *span))[sound]
-                        pieces[at] = span, sound, self._decode(only, *window, span[0], threads)
-        said = tuple(token for *_, (tokens, _) in pieces for token in tokens)
+                best = int(np.sum(evidence, axis=0).argmax())
+                again = (
+                    (span, _read(excerpt, audio, *span))
+                    for span, sounds in found.items()
+                    if any(t and t[0].language != self._system.languages[best] for t, _ in sounds)
+                )
+                found |= decode(self._decoder.among([best]), again)
+        said = tuple(token for sounds in found.values() for tokens, _ in sounds for token in tokens)
         return Transcription(excerpt.name, said, excerpt.channel)
 
     def _decode(
         self, decoder: Decoder, samples: Floats, places: Ints, start: Seconds, threads: int
-    ) -> tuple[list[TimedToken], Floats]:
+    ) -> _Decoded:
         """A window's tokens, and each language's log likelihood less the best one's."""
         frontend, languages = self._system.frontend, self._system.languages
         frames = frontend.frames(
@@ -126,9 +144,7 @@ _Window = tuple[Floats, Ints]
 """Speech without its long pauses, and where each of its samples was in the block."""
 
 
-def _blocks(
-    excerpt: Excerpt, audio: Audio
-) -> Iterator[tuple[tuple[Seconds, Seconds], list[_Window]]]:
+def _blocks(excerpt: Excerpt, audio: Audio) -> Iterator[tuple[_Span, Floats]]:
     """Spans of at most a window's length, each cut where it is quietest so as to spare words."""
     start, last = span_to_hear(excerpt, audio)
     while start < last:
@@ -140,7 +156,7 @@ def _blocks(
             quiet = np.convolve(levels, np.ones(5), "same")[count // 2 : latest]
             cut = (count // 2 + int(quiet.argmin())) * FRAME
             block, end = block[:, :cut], start + cut / SAMPLE_RATE
-        yield (start, end), _windows(block)
+        yield (start, end), block
         start = end
 
 

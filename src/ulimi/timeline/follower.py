@@ -7,9 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from ulimi.identifier import Identifier
+from ulimi.parallel import count_cores
 from ulimi.scoring.fusion import log_softmax
 from ulimi.timeline.hearing import handicap, score
 from ulimi.units import SAMPLE_RATE, Floats, Seconds
+
+_MOST_THREADS = 2  # a window is small, and a machine may follow many streams
 
 # The first decision.
 _EARLIEST: Seconds = 1.2
@@ -61,6 +64,7 @@ class Follower:
 
     def __init__(self, identifier: Identifier) -> None:
         self._identifier = identifier
+        self._threads = min(count_cores(identifier.jobs), _MOST_THREADS)
         self._log_prior = log_softmax(identifier.choice.log_prior)
         self._speech: deque[tuple[Seconds, Floats]] = deque()
         self._unscored: Seconds = 0.0
@@ -112,7 +116,7 @@ class Follower:
     def _score(self) -> Floats:
         self._unscored = 0.0
         window = np.concatenate([samples for _, samples in self._speech])
-        scores, lead = score(self._identifier, window)
+        scores, lead = score(self._identifier, window, self._threads)
         self._lead = lead if self._lead is None else lead + _MEMORY * (self._lead - lead)
         return scores
 

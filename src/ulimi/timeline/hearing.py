@@ -37,9 +37,11 @@ class _Window(Recording):
         return Speech([self._samples], len(self._samples) / SAMPLE_RATE)
 
 
-def score(identifier: Identifier, samples: Floats) -> Scores:
+def score(identifier: Identifier, samples: Floats, threads: int = 1) -> Scores:
     model = identifier.model
-    clips = _Window(samples, Listening(device=identifier.device)).clips(model.frontends)
+    clips = _Window(samples, Listening(threads=threads, device=identifier.device)).clips(
+        model.frontends
+    )
     (scores,) = model.log_likelihoods(clips)
     lead = float((scores.max() - scores).sum()) / (len(scores) - 1)
     return Scores(log_softmax(scores[identifier.choice.columns]).astype(np.float32), lead)
