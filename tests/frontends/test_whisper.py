@@ -75,6 +75,14 @@ def test_with_a_clips_own_padding_the_graph_is_exact(weights, reference, example
         np.testing.assert_allclose(found["logits"], logits, atol=tolerance)
 
 
+def test_a_deep_encoder_computes_all_its_padding(weights, reference, examples, monkeypatch):
+    monkeypatch.setattr("ulimi.frontends.whisper.build._DEEPEST", weights.encoder_layers - 1)
+    (samples,) = read(examples / "synthetic-german.opus")
+    found, (frames, logits) = Encoder(build(weights, False)).encode(samples), reference(samples)
+    np.testing.assert_allclose(found["frames"], frames[: -(-len(samples) // 320)], atol=0.01)
+    np.testing.assert_allclose(found["logits"], logits, atol=0.01)
+
+
 @pytest.mark.parametrize("quantised", [True, False])
 def test_cached_padding_stays_close_on_real_speech(weights, reference, common_voice, quantised):
     encoder = load_encoder("tiny") if quantised else Encoder(build(weights, quantised))

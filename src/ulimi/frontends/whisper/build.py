@@ -17,10 +17,13 @@ from ulimi.units import Arrays
 # as padding that follows real speech, and better than padding that follows noise.
 _PRIMING = Path(__file__).with_name("priming.flac")
 _PHRASES = 3
+# Cached padding holds up to `small`. With it `turbo` hears English in everything.
+_DEEPEST = 12
 
 
 def build(weights: Weights, quantised: bool) -> bytes:
-    return identifying_graph(weights, _prime(weights, quantised), quantised)
+    cached = weights.encoder_layers <= _DEEPEST
+    return identifying_graph(weights, _prime(weights, quantised) if cached else None, quantised)
 
 
 def _prime(weights: Weights, quantised: bool) -> Padding:

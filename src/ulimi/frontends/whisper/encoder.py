@@ -21,15 +21,17 @@ class Encoder:
     def __init__(self, graph: Path | bytes, threads: int = 1, device: str = "cpu") -> None:
         self._session = start_session(graph, threads, device)
         self._outputs = [output.name for output in self._session.get_outputs()]
+        self._padded = self._session.get_inputs()[0].shape[0] == 2 * POSITIONS
 
     def encode(self, samples: Floats) -> Arrays:
         """The outputs of `graph.identifying_graph` for less than 30 s of 16 kHz samples."""
         spoken = -(-len(samples) // FRAME)
         if not 0 < spoken < POSITIONS - _TAIL:
             raise ValueError("the encoder takes more than 0 and less than 30 seconds at a time")
-        pooling = np.zeros((1, spoken + _TAIL), np.float32)
+        length = POSITIONS if self._padded else spoken + _TAIL
+        pooling = np.zeros((1, length), np.float32)
         pooling[:, :spoken] = 1 / spoken
-        inputs = {"power": power_spectrum(samples, spoken + _TAIL), "pooling": pooling}
+        inputs = {"power": power_spectrum(samples, length), "pooling": pooling}
         outputs: Arrays = dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
         return outputs | {"frames": outputs["frames"][:spoken], "logits": outputs["logits"][0]}
 

@@ -28,28 +28,31 @@ def priming_graph(weights: Weights, quantised: bool) -> bytes:
     return network.op.finish()
 
 
-def identifying_graph(weights: Weights, padding: Padding, quantised: bool) -> bytes:
+def identifying_graph(weights: Weights, padding: Padding | None, quantised: bool) -> bytes:
     """The encoder with cached padding, and the decoder's step from the start token.
 
     Inputs: `power` [2·T, 201], and `pooling` [1, T], the weight of each frame in the averages.
     Outputs: `frames` [T, width]; `logits` [1, languages]; the `means` over time of each encoder
     layer's normalised states; and each decoder layer's normalised state, `decoder`.
+    With no `padding`, T is fixed at 30 s.
     """
-    network = _Network(weights, quantised)
+    network = _Network(weights, quantised, "mel frames" if padding else 2 * POSITIONS)
     op = network.op
     pooling = op.input("pooling", np.float32, [1, "frames"])
     pooled: dict[str, list[str]] = {"means": [], "decoder": []}
 
     x = network.stem()
-    for layer, rows in enumerate(padding.layers):
-        x, _, _ = network.self_attention(x, layer, rows)
+    for layer in range(weights.encoder_layers):
+        x, _, _ = network.self_attention(x, layer, padding.layers[layer] if padding else None)
         x = network.feed_forward(x, f"encoder.layers.{layer}")
         pooled["means"].append(op("MatMul", pooling, network.standardise(x)))
     frames = network.norm(x, "encoder.layer_norm")
     op.output("frames", frames)
 
-    rest = op("Slice", op.half(padding.states), network.length, [POSITIONS], [0])
-    memory = op("Concat", frames, rest, axis=0)
+    memory = frames
+    if padding:
+        rest = op("Slice", op.half(padding.states), network.length, [POSITIONS], [0])
+        memory = op("Concat", frames, rest, axis=0)
     tokens = weights["decoder.embed_tokens.weight"]
     first = tokens[weights.start_token] + weights["decoder.embed_positions.weight"][:1]
     x = op("Identity", first)
@@ -67,10 +70,10 @@ def identifying_graph(weights: Weights, padding: Padding, quantised: bool) -> by
 class _Network:
     """Whisper's layers, written into a graph. States are [time, width]."""
 
-    def __init__(self, weights: Weights, quantised: bool) -> None:
+    def __init__(self, weights: Weights, quantised: bool, time: int | str = "mel frames") -> None:
         self.op = Builder(quantised)
         self._weights = weights
-        power = self.op.input("power", np.float32, ["mel frames", 201])
+        power = self.op.input("power", np.float32, [time, 201])
         self.length = self.op("Div", self.op("Shape", power, end=1), [2])
 
     def stem(self) -> str:
