@@ -30,6 +30,11 @@ class Model:
     def frontends(self) -> tuple[FrontEnd, ...]:
         return frontends_of(self.systems)
 
+    def prepare(self) -> None:
+        """Fetch and build what the front ends need, before any audio waits for it."""
+        for frontend in self.frontends:
+            frontend.prepare()
+
     def log_likelihoods(self, clips: Sequence[Clip]) -> Floats:
         """[clips, languages], calibrated."""
         scores = np.stack([system.score(clips) for system in self.systems])

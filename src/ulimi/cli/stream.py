@@ -76,8 +76,7 @@ def stream(
             print(_line(event) if text else json.dumps(event.to_json()), flush=True)
         return len(events)
 
-    for frontend in identifier.model.frontends:
-        frontend.prepare()  # before the audio comes
+    identifier.model.prepare()  # before the audio comes
     first = next(chunks := read_live(sys.stdin.buffer, layout, chosen))
     follower, chunks = ulimi.Stream(identifier, channels=first.shape[1]), chain([first], chunks)
     if not sum(show(follower.feed(chunk)) for chunk in chunks) + show(follower.close()):

@@ -57,8 +57,7 @@ def serve(
             group.cancel_scope.cancel()
 
     with _listen(access.host, port) as listener, suppress(KeyboardInterrupt):
-        for frontend in identifier.model.frontends:
-            frontend.prepare()
+        identifier.model.prepare()
         anyio.run(start, listener)
 
 

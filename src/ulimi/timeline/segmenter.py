@@ -49,8 +49,7 @@ def segmented(
         raise UsageError(f"the longest pause is a number of seconds, not {longest_pause:g}")
     if isinstance(excerpt.source, Path) and is_lattice(excerpt.source):
         raise InputError(f"{excerpt.name}: a timeline needs audio, not lattices or transcripts")
-    for frontend in identifier.model.frontends:
-        frontend.prepare()
+    identifier.model.prepare()
     if any(frontend.holds_gil for frontend in identifier.model.frontends):
         threads = 1
 

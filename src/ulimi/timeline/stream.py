@@ -41,8 +41,7 @@ class Stream:
         if channels not in range(1, MAX_CHANNELS + 1):
             raise UsageError(f"a stream has from 1 to {MAX_CHANNELS} channels")
         identifier = model if isinstance(model, Identifier) else Identifier.of(load_model(model))
-        for frontend in identifier.model.frontends:
-            frontend.prepare()
+        identifier.model.prepare()
         self._follower = Follower(
             identifier if languages is None else identifier.choosing(languages)
         )
